@@ -1,0 +1,89 @@
+"""The one error family, and the warnings that accompany a result."""
+
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+from typing import Literal, NamedTuple, TypedDict, Unpack
+
+ErrorCode = Literal[
+    "malformed_body",
+    "not_found",
+    "method_not_allowed",
+    "too_large",
+    "unsupported_media_type",
+    "invalid_option",
+    "invalid_data",
+    "invalid_value",
+    "missing_value",
+    "unknown_column",
+    "no_rows",
+    "invalid_formula",
+    "unknown_level",
+    "internal_error",
+    "overloaded",
+]
+WarningCode = Literal[
+    "rank_deficient",
+    "ill_conditioned",
+    "large_offset",
+    "perfect_fit",
+    "no_residual_df",
+    "constant_target",
+    "rows_dropped",
+    "column_ignored",
+    "not_estimable",
+    "weight_needed",
+    "undefined",
+]
+
+_QUOTED_LENGTH = 60
+_LISTED = 8
+
+
+class Place(TypedDict, total=False):
+    column: str
+    row: int
+    line: int
+    option: str
+    position: int
+
+
+class GramfitError(Exception):
+    """Something that the caller can put right. `detail` says what and how."""
+
+    def __init__(self, code: ErrorCode, detail: str, **place: Unpack[Place]) -> None:
+        super().__init__(detail)
+        self.code = code
+        self.detail = detail
+        self.place = place
+
+
+class Notice(NamedTuple):
+    code: WarningCode
+    message: str
+
+
+def quoted(text: str) -> str:
+    """The caller's text, cut short and with control characters escaped, to go in a message."""
+    return repr(text if len(text) <= _QUOTED_LENGTH else text[:_QUOTED_LENGTH] + "…")
+
+
+def listed(items: Sequence[str] | Sequence[int], total: int | None = None) -> str:
+    """The first few of `total` names or row numbers."""
+    shown = [quoted(item) if isinstance(item, str) else str(item) for item in items[:_LISTED]]
+    more = (len(items) if total is None else total) - len(shown)
+    return ", ".join(shown) + (f" and {more:,} more" if more else "")
+
+
+def suggestion(given: str, known: Iterable[str]) -> str:
+    """ " Did you mean 'x'?" for a near miss, else nothing."""
+    # Matching takes time quadratic in length, so it sees only so much.
+    names = {
+        name[:_QUOTED_LENGTH].casefold(): name for name, _ in zip(known, range(2000), strict=False)
+    }
+    close = get_close_matches(given[:_QUOTED_LENGTH].casefold(), names, n=1)
+    return f" Did you mean {quoted(names[close[0]])}?" if close else ""
+
+
+def unknown_column(name: str, known: Sequence[str], **place: Unpack[Place]) -> GramfitError:
+    detail = f"There is no column {quoted(name)}.{suggestion(name, known)} The columns are {listed(known)}."
+    return GramfitError("unknown_column", detail, **{"column": name, **place})

@@ -1,0 +1,87 @@
+"""Compiles kernels with Numba, and keeps the machine code between starts."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import caching
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@cache
+def cache_folder() -> str:
+    """A folder named after the source of every kernel.
+
+    Numba only notices changes to a kernel's own file, not to the helpers compiled into it.
+    """
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+    digest = hashlib.sha256(
+        b"".join(text for text in sources if b"numba" in text or b"app.jit" in text)
+    )
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    root = os.environ.get("GRAMFIT_CACHE_DIR") or os.path.join(home, "gramfit")
+    return os.path.join(root, digest.hexdigest()[:16])
+
+
+class _Locator(caching.InTreeCacheLocator):
+    """Unlike Numba's own, accepts a folder that is read-only."""
+
+    def get_cache_path(self) -> str:
+        return cache_folder()
+
+    @classmethod
+    def from_function(cls, py_func: Any, py_file: str) -> "_Locator":
+        return cls(py_func, py_file)
+
+
+class _Storage(caching.CompileResultCacheImpl):
+    _locator_classes = [_Locator]  # noqa: RUF012
+
+
+class _Cache(caching.Cache):
+    _impl_class = _Storage  # type: ignore[assignment]
+
+    def _guard_against_spurious_io_errors(self) -> Any:
+        # With nowhere to keep machine code, the service compiles at each start and still works.
+        return suppress(OSError)
+
+
+def _compiler(fastmath: set[str] | bool, entry_point: bool) -> Callable[[Function], Function]:
+    def compile_lazily(function: Function) -> Function:
+        dispatcher: Any = numba.njit(  # type: ignore[call-overload]
+            function,
+            nogil=entry_point,
+            error_model="numpy",
+            fastmath=fastmath,
+            no_cpython_wrapper=not entry_point,
+            no_cfunc_wrapper=True,
+        )
+        if entry_point:
+            dispatcher._cache = _Cache(function)
+        return cast(Function, dispatcher)
+
+    return compile_lazily
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It runs without the GIL."""
+    return _compiler(fastmath=False, entry_point=True)(function)
+
+
+def helper(function: Function) -> Function:
+    """Compile a function that only other compiled functions call."""
+    return _compiler(fastmath=False, entry_point=False)(function)
+
+
+def reduction(function: Function) -> Function:
+    """A helper whose sums, minima and maxima may run in any order, so that they vectorise.
+
+    Never for double-double arithmetic, which reordering destroys.
+    """
+    return _compiler(fastmath={"reassoc", "nnan", "nsz"}, entry_point=False)(function)

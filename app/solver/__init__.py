@@ -1,0 +1,1 @@
+"""Least squares by the normal equations, kept in double-double."""

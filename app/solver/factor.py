@@ -1,0 +1,87 @@
+"""Elimination in column order, in double-double. The one place that decides rank."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from app.arrays import Floats, Mask
+from app.jit import helper, kernel
+from app.solver import double_double as dd
+
+# Sums carry about 30 digits, so a remainder this much shorter than its column has about 6 left.
+RESOLUTION = 1e-12
+# The sums' own error, as a length: the root of 1e-28, thirty times what the kernel makes.
+SUM_ERROR = 1e-14
+
+
+class Noise(NamedTuple):
+    """Per column, as weighted lengths."""
+
+    rounding: Floats  # the error that the inputs bring with them
+    magnitude: Floats  # of the parts that the column was put together from
+    shares: Floats  # see `rounding_shares`
+
+
+class Factor(NamedTuple):
+    """Per column: what is left once the kept columns before it are fitted to it."""
+
+    remainders: Floats  # (2, columns, columns): row j combines the columns into j's remainder
+    pivots: Floats  # (2, columns): the remainder's squared length
+    resolved: Mask  # the remainder is more than noise
+    tolerances: Floats  # the length that it had to exceed
+    rounding: Floats  # the part of that owed to the inputs
+    magnitudes: Floats  # the summed lengths of the remainder's parts
+
+
+@helper
+def _judge(factor: Factor, column: int, length: float, noise: Noise, rank: int) -> bool:
+    rounding = magnitude = 0.0
+    for other in range(column + 1):
+        multiplier = abs(factor.remainders[0, column, other])
+        if multiplier:
+            rounding += multiplier * noise.rounding[other]
+            magnitude += multiplier * noise.magnitude[other]
+    if len(noise.shares):
+        rounding *= noise.shares[min(rank, len(noise.shares) - 1)]
+    factor.rounding[column], factor.magnitudes[column] = rounding, magnitude
+    factor.tolerances[column] = max(RESOLUTION * length, rounding + SUM_ERROR * magnitude)
+    return bool(math.sqrt(max(factor.pivots[0, column], 0.0)) > factor.tolerances[column])
+
+
+@kernel
+def eliminate(gram: Floats, noise: Noise, candidates: int, most: int) -> Factor:
+    """Reduce the upper triangle of `gram` in place.
+
+    Up to `most` of the first `candidates` columns are kept. The columns after the candidates are
+    only judged, each against all the kept ones.
+    """
+    size = gram.shape[1]
+    factor = Factor(
+        np.zeros((2, size, size)),
+        np.zeros((2, size)),
+        np.zeros(size, np.bool_),
+        np.zeros(size),
+        np.zeros(size),
+        np.zeros(size),
+    )
+    lengths = np.empty(size)
+    for column in range(size):
+        factor.remainders[0, column, column] = 1.0
+        lengths[column] = math.sqrt(max(gram[0, column, column], 0.0))
+
+    rank = 0
+    for column in range(size):
+        pivot = dd.entry(gram, column, column)
+        factor.pivots[0, column], factor.pivots[1, column] = pivot
+        resolved = _judge(factor, column, lengths[column], noise, rank) and rank < most
+        factor.resolved[column] = resolved
+        if resolved and column < candidates:
+            rank += 1
+            for later in range(column + 1, size):
+                step = dd.negative(dd.divide(dd.entry(gram, column, later), pivot))
+                dd.add_row_multiple(gram, later, step, gram, column, later, size)
+                dd.add_row_multiple(
+                    factor.remainders, later, step, factor.remainders, column, 0, column + 1
+                )
+    return factor

@@ -1,0 +1,104 @@
+"""From the factor of the working columns to coefficients on the caller's own."""
+
+import math
+
+import numpy as np
+
+from app.arrays import Floats, Ints
+from app.jit import helper
+from app.solver import double_double as dd
+from app.solver.expansion import in_sources
+from app.solver.factor import SUM_ERROR, Factor
+
+# What one remainder shows of the rounding in its inputs may be this far below their real rounding.
+_SAMPLING_MARGIN = 100.0
+
+
+@helper
+def length_of(vector: Floats) -> float:
+    """The Euclidean length, for entries whose squares would overflow."""
+    largest = squares = 0.0
+    for i in range(len(vector)):
+        largest = max(largest, abs(vector[i]))
+    if largest == 0.0:
+        return 0.0
+    for i in range(len(vector)):
+        squares += (vector[i] / largest) ** 2
+    return largest * math.sqrt(squares)
+
+
+@helper
+def amplification_of(factor: Factor, gram: Floats, size: int) -> float:
+    """About the working columns' condition number: the root of the scaled inverse's trace."""
+    trace = 1.0
+    for column in range(size):
+        if factor.resolved[column]:
+            for other in range(column + 1):
+                multiplier = factor.remainders[0, column, other]
+                if multiplier:
+                    trace += multiplier**2 * gram[0, other, other] / factor.pivots[0, column]
+    return math.sqrt(trace)
+
+
+@helper
+def blur_of(factor: Factor, size: int, amplification: float) -> Floats:
+    """For each column and the response, the length by which its remainder is uncertain.
+
+    Any remainder carries the solver's own error. One that is nothing but noise carries that too.
+    """
+    blur = np.empty(size + 1)
+    for column in range(size + 1):
+        error = SUM_ERROR * factor.magnitudes[column]
+        blur[column] = SUM_ERROR * error * amplification
+        if not factor.resolved[column]:
+            seen = math.sqrt(abs(factor.pivots[0, column])) + error
+            blur[column] += min(factor.rounding[column], _SAMPLING_MARGIN * seen)
+    return blur
+
+
+@helper
+def clear_working_noise(factor: Factor, gram: Floats, blur: Floats) -> None:
+    """Zero the multipliers that move a remainder by less than its blur.
+
+    This comes before mapping back, which would multiply them by powers of the origin.
+    """
+    for column in range(len(blur)):
+        for other in range(column):
+            size = abs(factor.remainders[0, column, other]) * math.sqrt(abs(gram[0, other, other]))
+            if size <= blur[column]:
+                factor.remainders[0, column, other] = factor.remainders[1, column, other] = 0.0
+
+
+@helper
+def raw_remainders(factor: Factor, back: Ints, origins: Floats, size: int) -> Floats:
+    """Each remainder (a column of the result) as a combination of itself and kept raw columns."""
+    width = len(factor.resolved)
+    raw = in_sources(back, origins, factor.remainders, width)
+    # A kept product can lean on an aliased lower-order column. Put its dependency in its place.
+    for aliased in range(size):
+        if not factor.resolved[aliased]:
+            for earlier in range(aliased):
+                step = dd.negative(dd.entry(raw, earlier, aliased))
+                dd.add_row_multiple(raw, earlier, step, raw, aliased, aliased + 1, width)
+            for later in range(aliased + 1, width):
+                raw[0, aliased, later] = raw[1, aliased, later] = 0.0
+    rounded: Floats = raw[0]
+    return rounded
+
+
+@helper
+def inverse_root(factor: Factor, raw: Floats, kept: Ints, size: int) -> Floats:
+    """R (columns, rank) with R R' the inverse of X'WX. Aliased columns have rows of zeros."""
+    root = np.empty((size, len(kept)))
+    for k in range(len(kept)):
+        scale = 1.0 / math.sqrt(factor.pivots[0, kept[k]])
+        for column in range(size):
+            root[column, k] = raw[column, kept[k]] * scale
+    return root
+
+
+@helper
+def unscaled(value: float, exponent: int) -> float:
+    """value * 2**exponent, or NaN where float64 cannot hold that."""
+    result = math.ldexp(value, exponent)
+    return math.nan if math.isinf(result) or (result == 0.0 and value != 0.0) else result

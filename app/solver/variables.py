@@ -1,0 +1,131 @@
+"""What is known of each variable, and the origin and scale in which it is summed.
+
+A summary is an array with one column per variable and the rows named below. The solver works on
+(x - origin) * 2**-exponent.
+"""
+
+import math
+
+import numpy as np
+
+from app.arrays import Floats, Mask
+from app.jit import helper, kernel, reduction
+
+MINIMUM, MAXIMUM, MEAN, ROUNDING, ORIGIN, EXPONENT = range(6)
+
+# The relative error allowed to a number that was typed, or computed in a few float64 steps.
+INPUT_ROUNDING = 4e-16
+# Below this, float64 has bits to spare for fractions, so whole numbers were not rounded to be so.
+EXACT_INTEGERS = 2.0**51
+
+
+@reduction
+def _extent(values: Floats) -> tuple[float, float, bool]:
+    smallest = largest = values[0]
+    fractions = 0
+    for i in range(len(values)):
+        value = values[i]
+        smallest = value if value < smallest else smallest
+        largest = value if value > largest else largest
+        fractions += np.floor(value) != value
+    return smallest, largest, fractions == 0
+
+
+@helper
+def _deviation(value: float, scale: float, middle: float) -> float:
+    # A function of its own, so that the caller's freedom to reorder stops short of it.
+    return value * scale - middle
+
+
+@reduction
+def _weighted_sums(
+    values: Floats, weights: Floats, weight_scale: float, scale: float, middle: float
+) -> tuple[float, float, float]:
+    total = deviations = squares = 0.0
+    for i in range(len(values)):
+        weight = weights[i] * weight_scale if len(weights) else 1.0
+        total += weight
+        deviations += weight * _deviation(values[i], scale, middle)
+        squares += weight * _deviation(values[i], scale, 0.0) ** 2
+    return total, deviations, squares
+
+
+@helper
+def _exponent(magnitude: float) -> int:
+    # The bounds keep 2**-exponent a normal number.
+    return min(max(math.frexp(magnitude)[1], -1000), 1020)
+
+
+@kernel
+def place(summary: Floats, always_centred: Mask) -> None:
+    """Fill in each variable's origin and exponent."""
+    for variable in range(summary.shape[1]):
+        smallest, largest = summary[MINIMUM, variable], summary[MAXIMUM, variable]
+        mean = min(max(summary[MEAN, variable], smallest), largest)
+        # Within a factor of two of the mean, subtracting it is exact. Otherwise the offset is no
+        # larger than the range, and a variable that is never multiplied gains only a low word.
+        near, far = (smallest, largest) if mean > 0 else (-largest, -smallest)
+        exact = near >= abs(mean) / 2 and far / 2 <= abs(mean)
+        origin = mean if exact or always_centred[variable] else 0.0
+        size = _exponent(max(-smallest, largest))
+        reach = max(origin / 2 - smallest / 2, largest / 2 - origin / 2)
+        summary[MEAN, variable] = mean
+        summary[ORIGIN, variable] = origin
+        # Halfway between the two sizes, neither raw nor shifted powers leave float64's range.
+        summary[EXPONENT, variable] = (size + _exponent(reach)) // 2 if reach > 0 else size
+
+
+@kernel
+def summarise(
+    values: Floats, weights: Floats, weight_scale: float, rounding: Floats, always_centred: Mask
+) -> Floats:
+    """Summarise `values` (variables, rows).
+
+    `rounding` is each variable's root-mean-square error, or NaN for numbers taken as typed.
+    """
+    summary = np.empty((6, len(values)))
+    for variable in range(len(values)):
+        smallest, largest, whole = _extent(values[variable])
+        size = max(-smallest, largest)
+        scale = math.ldexp(1.0, -_exponent(size))
+        middle = (smallest * scale + largest * scale) / 2
+        total, deviations, squares = _weighted_sums(
+            values[variable], weights, weight_scale, scale, middle
+        )
+        error = rounding[variable]
+        if math.isnan(error):
+            exact = whole and size < EXACT_INTEGERS
+            error = 0.0 if exact else INPUT_ROUNDING * math.sqrt(squares / total) / scale
+        summary[MINIMUM, variable] = smallest
+        summary[MAXIMUM, variable] = largest
+        summary[MEAN, variable] = (middle + deviations / total) / scale
+        summary[ROUNDING, variable] = error
+    place(summary, always_centred)
+    return summary
+
+
+@helper
+def scaled(summary: Floats, field: int) -> Floats:
+    """One field of every variable in the solver's units, as double-double."""
+    result = np.zeros((2, summary.shape[1]))
+    for variable in range(summary.shape[1]):
+        result[0, variable] = math.ldexp(
+            summary[field, variable], -int(summary[EXPONENT, variable])
+        )
+    return result
+
+
+def pooled(first: Floats, second: Floats, share: float, always_centred: Mask) -> Floats:
+    """The summary of two sets of rows, of which the second has `share` of the weight."""
+    if share > 0.5:
+        # Stepping from the heavier side keeps the mean on a row that outweighs all others.
+        first, second, share = second, first, 1 - share
+    summary = np.empty_like(first)
+    summary[MINIMUM] = np.minimum(first[MINIMUM], second[MINIMUM])
+    summary[MAXIMUM] = np.maximum(first[MAXIMUM], second[MAXIMUM])
+    summary[MEAN] = first[MEAN] + (share * second[MEAN] - share * first[MEAN])
+    summary[ROUNDING] = np.hypot(
+        first[ROUNDING] * math.sqrt(1 - share), second[ROUNDING] * math.sqrt(share)
+    )
+    place(summary, always_centred)
+    return summary
