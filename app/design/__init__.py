@@ -1,0 +1,1 @@
+"""From a model's description and a table to the columns that the solver sums."""

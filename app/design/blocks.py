@@ -1,0 +1,209 @@
+"""Turns a table's rows into the variables of a model, a bounded block at a time."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from app.arrays import Floats, Ints, Mask
+from app.design.evaluation import UndefinedError, evaluate, typical_error
+from app.design.expression import columns_in, written
+from app.design.functions import FUNCTIONS
+from app.design.layout import Layout
+from app.design.levels import Levels, in_level_order
+from app.design.terms import Specification
+from app.errors import GramfitError, Place, quoted
+from app.solver.products import NO_LOWS, NO_WEIGHTS, Rows
+from app.table import Block, Labels, Numbers, described
+
+_NO_CODES = np.empty((0, 0), np.int64)
+
+
+class DesignBlock(NamedTuple):
+    """The usable rows of a block."""
+
+    values: Floats  # (variables, rows)
+    lows: Floats
+    weights: Floats
+    rounding: Floats  # (variables,), as `summarise` takes it
+    codes: Ints  # (categories, rows), into `levels`
+    levels: Levels  # those that occur, in order
+    clusters: Labels | None
+    usable: Ints | None  # which rows of the table's block these are; None for all
+
+
+def cut(block: Block, most: int) -> Iterator[Block]:
+    """Nearly equal blocks of at most `most` rows."""
+    if block.size <= most:
+        yield block
+        return
+    step = -(-block.size // -(-block.size // most))
+    for start in range(0, block.size, step):
+        yield _part(block, start, min(start + step, block.size))
+
+
+def _part(block: Block, start: int, stop: int) -> Block:
+    numbers = {
+        name: Numbers(values[start:stop], None if lows is None else lows[start:stop])
+        for name, (values, lows) in block.numbers.items()
+    }
+    labels = {
+        name: Labels(codes[start:stop], levels) for name, (codes, levels) in block.labels.items()
+    }
+    line_of = block.line_of
+    lines = None if line_of is None else lambda row: line_of(start + row)
+    return Block(block.first_row + start, stop - start, numbers, labels, lines)
+
+
+def stack(spec: Specification, block: Block) -> Floats:
+    """(variables, rows), with the block's numeric columns filled in."""
+    values = np.empty((len(spec.variables), block.size))
+    for index, name in enumerate(spec.numeric):
+        # Rows to predict at have no target. 1 is within the domain of each of its functions.
+        values[index] = block.numbers[name].values if name in block.numbers else 1.0
+    return values
+
+
+def gaps_in(spec: Specification, block: Block, values: Floats) -> Mask | None:
+    """Which rows lack a number or a label, if any do."""
+    read = values[: len(spec.numeric)]
+    # A minimum is NaN if any value is, and needs no mask.
+    gaps = np.isnan(read).any(axis=0) if (lowest := read.min()) != lowest else None
+    for codes, _ in block.labels.values():
+        if codes.min() < 0:
+            gaps = codes < 0 if gaps is None else gaps | (codes < 0)
+    return gaps
+
+
+def missing_cell(block: Block, row: int, remedy: str) -> GramfitError:
+    names = [name for name, numbers in block.numbers.items() if np.isnan(numbers.values[row])]
+    names += [name for name, labels in block.labels.items() if labels.codes[row] < 0]
+    place = block.place(row)
+    if not names:
+        place["option"] = "weights"
+        detail = f"The weight for {described(place)} is missing. {remedy}"
+        return GramfitError("missing_value", detail, **place)
+    place["column"] = names[0]
+    detail = f"Column {quoted(names[0])} has no value in {described(place)}. {remedy}"
+    return GramfitError("missing_value", detail, **place)
+
+
+def design_block(
+    spec: Specification,
+    block: Block,
+    values: Floats,
+    usable: Ints | None,
+    weights: Floats = NO_WEIGHTS,
+    cluster: str | None = None,
+) -> DesignBlock:
+    """`values` is from `stack`, and `usable` names at least one row, none of which has a gap."""
+    rows = slice(None) if usable is None else usable
+    if usable is not None:
+        values = values.take(usable, axis=1)
+        weights = weights[usable] if len(weights) else weights
+    rounding = np.full(len(values), np.nan)
+    lows = np.zeros(values.shape) if spec.dates else NO_LOWS
+    for name in spec.dates:
+        if name in block.numbers and (low_words := block.numbers[name].lows) is not None:
+            index = spec.numeric.index(name)
+            lows[index], rounding[index] = low_words[rows], 0.0
+    if len(values) > len(spec.numeric):
+        try:
+            _compute(spec, values, lows, rounding)
+        except UndefinedError as error:
+            row = error.row if usable is None else int(usable[error.row])
+            raise _undefined(error, block.place(row)) from None
+
+    codes, levels = _NO_CODES, []
+    if spec.categories:
+        codes = np.empty((len(spec.categories), values.shape[1]), np.int64)
+        for index, atom in enumerate(spec.categories):
+            labels = block.labels[atom.column]
+            codes[index], occurring = _in_order(labels.codes[rows], labels.levels)
+            levels.append(occurring)
+    clusters = None
+    if cluster is not None:
+        clusters = Labels(block.labels[cluster].codes[rows], block.labels[cluster].levels)
+    return DesignBlock(values, lows, weights, rounding, codes, tuple(levels), clusters, usable)
+
+
+def _compute(spec: Specification, values: Floats, lows: Floats, rounding: Floats) -> None:
+    columns = {
+        name: Numbers(values[index], lows[index] if rounding[index] == 0 else None)
+        for index, name in enumerate(spec.numeric)
+    }
+    for expression, index in spec.variables.items():
+        if expression.op != "column":
+            result = evaluate(expression, columns)
+            values[index], rounding[index] = result.values, typical_error(result)
+
+
+def _undefined(error: UndefinedError, place: Place) -> GramfitError:
+    op = error.expression.op
+    reason = (
+        f"{op} needs {FUNCTIONS[op].needs}"
+        if op in FUNCTIONS
+        else "the result is not a finite number"
+    )
+    if names := columns_in(error.expression):
+        place["column"] = names[0]
+    detail = (
+        f"{quoted(written(error.expression))} is undefined in {described(place)}: {reason}. "
+        "Correct or remove the row, or use a model that allows its value."
+    )
+    return GramfitError("invalid_value", detail, **place)
+
+
+def _in_order(codes: Ints, labels: Sequence[str]) -> tuple[Ints, tuple[str, ...]]:
+    occurring = {labels[code]: code for code in np.flatnonzero(np.bincount(codes)).tolist()}
+    levels = in_level_order(occurring)
+    renumbered = np.empty(len(labels), np.int64)
+    renumbered[[occurring[level] for level in levels]] = np.arange(len(levels))
+    return renumbered[codes], levels
+
+
+def part_of(block: DesignBlock, rows: slice) -> DesignBlock:
+    clusters = block.clusters
+    usable = np.arange(block.values.shape[1]) if block.usable is None else block.usable
+    return block._replace(
+        values=block.values[:, rows].copy(),
+        lows=block.lows[:, rows].copy(),
+        weights=block.weights[rows],
+        codes=block.codes[:, rows],
+        clusters=clusters and Labels(clusters.codes[rows], clusters.levels),
+        usable=usable[rows],
+    )
+
+
+def numbering(levels: Levels, among: Levels) -> list[list[int]]:
+    """For each category, where each of its levels is among more of them."""
+    positions = [{level: index for index, level in enumerate(known)} for known in among]
+    return [[index[level] for level in some] for some, index in zip(levels, positions, strict=True)]
+
+
+def arrange(block: DesignBlock, layout: Layout, levels: Levels) -> tuple[Rows, Ints | None]:
+    """The rows sorted into runs, and where each came from if they moved."""
+    values, lows, weights, _, codes, own_levels, _, _ = block
+    products, size = layout.columns.products, values.shape[1]
+    if not levels:
+        starts = np.array((0, size))
+        return Rows(values, lows, weights, products, layout.pieces, starts, layout.only_run), None
+
+    if own_levels != levels:
+        moves = zip(numbering(own_levels, levels), codes, strict=True)
+        codes = np.array([np.array(moved)[own] for moved, own in moves])
+    # Sixteen-bit keys sort by radix, in linear time.
+    order = np.lexsort(codes.astype(np.min_scalar_type(max(layout.counts))))
+    codes = codes.take(order, axis=1)
+    changes = np.flatnonzero((codes[:, 1:] != codes[:, :-1]).any(axis=0))
+    starts = np.concatenate(([0], changes + 1, [size]))
+    rows = Rows(
+        values.take(order, axis=1),
+        lows.take(order, axis=1) if len(lows) else lows,
+        weights[order] if len(weights) else weights,
+        products,
+        layout.pieces,
+        starts,
+        layout.columns_of(codes[:, starts[:-1]]),
+    )
+    return rows, order

@@ -1,0 +1,78 @@
+"""Arithmetic on columns, as data: what it is made of and how it is written."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+_PLAIN_NAME = re.compile(r"(?:[^\W\d]|\.(?=[^\W\d]))[\w.]*")
+_BINDING = {"sum": 1, "product": 2, "negative": 3, "power": 4}
+
+
+class Expression(NamedTuple):
+    """One node. Sums and products are flat, so that depth is only ever real nesting.
+
+    op             args         text                 value
+    column                      its name
+    number                      its spelling         itself
+    sum, product   operands     an operator for each
+    negative, power, or a function's name: operands alone
+    sine, cosine   the time     the harmonic         the period
+    """
+
+    op: str
+    args: tuple["Expression", ...] = ()
+    text: str = ""
+    value: float = 0.0
+
+
+ONE = Expression("number", text="1", value=1.0)
+
+
+def column(name: str) -> Expression:
+    return Expression("column", text=name)
+
+
+def nodes(expression: Expression) -> Iterator[Expression]:
+    yield expression
+    for argument in expression.args:
+        yield from nodes(argument)
+
+
+def columns_in(expression: Expression) -> list[str]:
+    return list(dict.fromkeys(node.text for node in nodes(expression) if node.op == "column"))
+
+
+def number_text(value: float) -> str:
+    """The shortest spelling that reads back as the same number."""
+    return repr(value).removesuffix(".0")
+
+
+def formula_name(name: str) -> str:
+    """A column's name as a formula needs it."""
+    if _PLAIN_NAME.fullmatch(name) and name != "pi":
+        return name
+    return "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`"
+
+
+def written(expression: Expression, beside: str = "") -> str:
+    """In formula syntax, with brackets if it is to be an operand of the operation `beside`."""
+    op, args, text, value = expression
+    if op == "column":
+        return formula_name(text)
+    if op == "number":
+        return text
+    if op in ("sine", "cosine"):
+        turns = f"{2 * int(text)}*pi*{written(args[0], 'product')}/{number_text(value)}"
+        return f"{op[:3]}({turns})"
+    if op not in _BINDING:
+        return f"{op}({written(args[0])})"
+    operands = [written(argument, op) for argument in args]
+    if op == "negative":
+        result = "-" + operands[0]
+    elif op == "power":
+        result = "^".join(operands)
+    else:
+        gap = " " if op == "sum" else ""
+        rest = zip(text[1:], operands[1:], strict=True)
+        result = operands[0] + "".join(gap + sign + gap + operand for sign, operand in rest)
+    return f"({result})" if _BINDING[op] <= _BINDING.get(beside, 0) else result
