@@ -1,0 +1,94 @@
+"""A fit: the solution of a model's moments, with its uncertainty."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from app.design.levels import Design, designs_of
+from app.design.terms import Specification
+from app.model.summing import Sums
+from app.solver.moments import Moments
+from app.solver.solution import Solution, solve
+from app.stats.anova import Source, anova
+from app.stats.inference import (
+    Errors,
+    Statistics,
+    classical_errors,
+    effects,
+    statistics_of,
+)
+from app.solver.basis import CONSTANT, RESPONSE
+from app.solver.variables import ORIGIN
+
+
+class Fit(NamedTuple):
+    design: Design
+    moments: Moments
+    solution: Solution
+    errors: Errors
+    unpenalised: Solution  # for the rank and conditioning check; `solution` itself without ridge
+    ridge: float
+
+    @property
+    def df_residual(self) -> int:
+        return self.moments.rows - len(self.unpenalised.kept)
+
+
+def fit_sums(spec: Specification, sums: Sums, ridge: float = 0.0) -> Fit:
+    """With classical errors."""
+    levels, layout, moments = sums
+    literal, *graded = designs_of(spec, levels, layout)
+    design, solution = literal, solve(layout.columns, literal.coding.basis, moments)
+    for other in graded:
+        # Lower-order terms first keeps more digits, but only the model's own order says which
+        # column of a dependency is the aliased one.
+        better = solve(layout.columns, other.coding.basis, moments)
+        if len(better.kept) > len(solution.kept) or len(better.kept) == len(other.names):
+            design, solution = other, better
+    if not ridge:
+        errors = classical_errors(solution, moments.rows - len(solution.kept))
+        return Fit(design, moments, solution, errors, solution, 0.0)
+    penalties = np.full(len(design.names), ridge)
+    penalties[: spec.intercept] = 0.0
+    penalised = solve(layout.columns, design.coding.basis, moments, penalties)
+    return Fit(design, moments, penalised, Errors(math.nan, 0), solution, ridge)
+
+
+def statistics(fit: Fit) -> Statistics:
+    if not fit.ridge:
+        return statistics_of(fit.solution, fit.moments, fit.errors)
+    # Of the unpenalised sums of squares, at the penalised coefficients.
+    squares, solution = fit.unpenalised.squares, fit.solution
+    remainder = solution.factor.remainders[0, RESPONSE, : RESPONSE + 1]
+    gap = (
+        np.triu(fit.unpenalised.reduced[: RESPONSE + 1, : RESPONSE + 1])[fit.unpenalised.kept]
+        @ remainder
+    )
+    excess = float(np.sum(gap**2 / fit.unpenalised.factor.pivots[0, fit.unpenalised.kept]))
+    r_squared = math.nan if squares.constant else (squares.explained - excess) / squares.total
+    return Statistics(r_squared, *[math.nan] * 7)
+
+
+def anova_of(fit: Fit) -> list[Source]:
+    design, solution = fit.design, fit.solution
+    if design.coding.reported is not None:
+        design = designs_of(design.spec, design.levels, design.layout)[0]
+        solution = solve(design.layout.columns, design.coding.basis, fit.moments)
+    explained = effects(solution, RESPONSE)
+    if not design.spec.intercept and design.coding.shifted[-1]:
+        # With no intercept to take it, the response's origin belongs to the terms.
+        explained += effects(solution, CONSTANT) * scaled_origin(fit)
+    term_of = [design.coding.columns[column].term for column in solution.kept.tolist()]
+    names = [term.name for term in design.spec.terms]
+    classical = classical_errors(fit.solution, fit.df_residual)
+    return anova(fit.solution, explained.tolist(), term_of, names, fit.moments, classical)
+
+
+def scaled_origin(fit: Fit) -> float:
+    """What the working response was shifted by, in the solver's units."""
+    spec = fit.design.spec
+    if not fit.design.coding.shifted[-1]:
+        return 0.0
+    origin = fit.moments.summary[ORIGIN, spec.variables[spec.target]]
+    return math.ldexp(origin, -int(fit.solution.exponents[-1]))

@@ -1,0 +1,169 @@
+"""Fits a table: one pass for the moments, and a second for whatever needs the residuals."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from app.arrays import Floats
+from app.design.blocks import DesignBlock, arrange, part_of
+from app.design.levels import refuse_identifiers
+from app.design.terms import Specification
+from app.errors import GramfitError, Place
+from app.limits import Limits
+from app.model.fit import Fit, fit_sums
+from app.model.parallel import ordered_map
+from app.model.selection import BLOCK_VALUES, SHOWN_DROPPED, RowRules, Selected, read, select
+from app.model.summing import Sums, merged, sums_of
+from app.solver.projection import Projector, project, projector_of
+from app.solver.solution import unscale_all
+from app.stats.diagnostics import NO_TESTS, ResidualTally, ResidualTests
+from app.stats.influence import Influence, deletion_measures, influence_of
+from app.stats.robust import Clustered, ErrorKind, Heteroskedastic, NeweyWest, Sandwich
+from app.table import Block, Table
+
+# Up to this many values are kept for the second pass. A larger table is read again.
+_KEPT_VALUES = 2**23
+
+
+class Method(NamedTuple):
+    ridge: float = 0.0
+    errors: ErrorKind = "classical"
+    lags: int = 0
+    residuals: bool = False
+    tests: bool = False
+
+    @property
+    def needs_second_pass(self) -> bool:
+        return self.errors != "classical" or self.residuals or self.tests
+
+
+class Tally(NamedTuple):
+    """What became of the table's rows."""
+
+    rows: int = 0
+    dropped: int = 0
+    first_dropped: tuple[Place, ...] = ()
+
+
+class TableFit(NamedTuple):
+    fit: Fit
+    tally: Tally
+    residuals: Floats | None = None  # (5, rows): fitted, residual, leverage, Cook's, studentized
+    tests: ResidualTests = NO_TESTS
+    forced_rows: tuple[int, ...] = ()  # of leverage 1, where that leaves robust errors undefined
+
+
+def fit_table(
+    spec: Specification, table: Table, rules: RowRules, method: Method, limits: Limits
+) -> TableFit:
+    sums, tally, kept = _first_pass(spec, table, rules, limits, method.needs_second_pass)
+    refuse_identifiers(spec, sums.layout.counts, sums.moments.rows)
+    fit = fit_sums(spec, sums, method.ridge)
+    if not method.needs_second_pass:
+        return TableFit(fit, tally)
+    blocks = kept or (select(spec, rules, block) for block in read(spec, table, rules))
+    return _second_pass(fit, tally, blocks, rules, method)
+
+
+def _first_pass(
+    spec: Specification, table: Table, rules: RowRules, limits: Limits, keep: bool
+) -> tuple[Sums, Tally, list[Selected]]:
+    def summed(block: Block) -> tuple[Selected, Sums | None]:
+        selected = select(spec, rules, block)
+        return selected, selected.rows and sums_of(spec, selected.rows, limits)
+
+    total, tally = None, Tally()
+    kept: list[Selected] = []
+    for selected, sums in ordered_map(summed, read(spec, table, rules, keep)):
+        places = (tally.first_dropped + selected.first_dropped)[:SHOWN_DROPPED]
+        tally = Tally(tally.rows + selected.size, tally.dropped + selected.dropped, places)
+        total = merged(spec, total, sums, limits) if total and sums else total or sums
+        if keep and tally.rows * (len(spec.variables) + len(spec.categories)) <= _KEPT_VALUES:
+            kept.append(selected)
+        else:
+            kept.clear()
+    if total is None:
+        raise _no_rows(tally)
+    return total, tally, kept
+
+
+def _no_rows(tally: Tally) -> GramfitError:
+    if not tally.rows:
+        return GramfitError("no_rows", "The data has no rows. Send at least one.")
+    reasons = ["a missing value"] * bool(tally.dropped) + ["weight 0"] * (
+        tally.dropped < tally.rows
+    )
+    detail = (
+        f"No row is left to fit: each of the {tally.rows:,} has {' or '.join(reasons)}. "
+        "Fill in the values, or leave out the columns that lack them."
+    )
+    return GramfitError("no_rows", detail)
+
+
+def _second_pass(
+    fit: Fit, tally: Tally, blocks: Iterable[Selected], rules: RowRules, method: Method
+) -> TableFit:
+    rank, sigma = len(fit.solution.kept), fit.errors.sigma
+    sandwich = _sandwich(fit, rules, method)
+    tests = ResidualTally(rank, sigma) if method.tests and sigma > 0 else None
+    residuals = np.full((5, tally.rows), np.nan) if method.residuals else None
+    projector = projector_of(
+        fit.design.layout.columns, fit.design.coding.basis, fit.moments, fit.solution
+    )
+    for influence in ordered_map(partial(_influence, fit, projector), _parts(blocks, rank)):
+        for gatherer in (sandwich, tests):
+            if gatherer is not None:
+                gatherer.add(influence)
+        if residuals is not None:
+            residuals[:, influence.rows] = _residual_table(fit, influence)
+    if sandwich is not None:
+        fit = fit._replace(errors=sandwich.errors(fit.errors, fit.moments.rows))
+    forced = tuple(sandwich.forced_rows) if isinstance(sandwich, Heteroskedastic) else ()
+    return TableFit(fit, tally, residuals, tests.tests() if tests else NO_TESTS, forced)
+
+
+def _sandwich(fit: Fit, rules: RowRules, method: Method) -> Sandwich | None:
+    rank, n = len(fit.solution.kept), fit.moments.rows
+    if method.errors == "HAC" and method.lags >= n:
+        detail = (
+            f"lags is {method.lags:,}, but the fit has only {n:,} rows. Use fewer lags than rows."
+        )
+        raise GramfitError("invalid_option", detail, option="lags")
+    if method.errors == "classical" or not fit.errors.sigma > 0 or not rank:
+        return None
+    if method.errors == "HAC":
+        return NeweyWest(method.lags, rank)
+    if rules.cluster is not None:
+        return Clustered(rules.cluster, rank)
+    return Heteroskedastic(method.errors, rank)
+
+
+def _parts(blocks: Iterable[Selected], rank: int) -> Iterator[tuple[int, DesignBlock]]:
+    """Each row is about to become `rank` numbers, however few variables it has."""
+    most = BLOCK_VALUES // (rank + 2) + 512
+    for first_row, _, block, _, _ in blocks:
+        size = 0 if block is None else block.values.shape[1]
+        for start in range(0, size, most):
+            assert block is not None
+            yield first_row, block if size <= most else part_of(block, slice(start, start + most))
+
+
+def _influence(fit: Fit, projector: Projector, part: tuple[int, DesignBlock]) -> Influence:
+    first_row, block = part
+    size = block.values.shape[1]
+    projection = project(projector, *arrange(block, fit.design.layout, fit.design.levels))
+    rows = first_row + (np.arange(size) if block.usable is None else block.usable)
+    weights = block.weights * fit.moments.weights.scale if len(block.weights) else np.ones(size)
+    return influence_of(fit.solution, projection, rows, weights, block.clusters)
+
+
+def _residual_table(fit: Fit, influence: Influence) -> list[Floats]:
+    solution = fit.solution
+    scaled = np.array([influence.fitted, influence.residuals])
+    fitted, residuals = unscale_all(scaled, int(solution.exponents[-1]))
+    cooks, studentized = deletion_measures(
+        influence, fit.errors.sigma, len(solution.kept), fit.df_residual
+    )
+    return [fitted, residuals, influence.leverage, cooks, studentized]

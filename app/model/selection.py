@@ -1,0 +1,99 @@
+"""Decides which of a table's rows take part in a fit."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from app.arrays import Floats
+from app.design.blocks import DesignBlock, cut, design_block, gaps_in, missing_cell, stack
+from app.design.terms import Specification
+from app.errors import GramfitError, Place
+from app.solver.products import NO_WEIGHTS
+from app.table import Block, Table, described
+
+# A block of this many values stays in the last-level cache between the passes over it.
+BLOCK_VALUES = 2**19
+# A wide design needs this many rows at a time, or merging costs as much as summing.
+FEWEST_ROWS = 4096
+SHOWN_DROPPED = 8
+
+
+class RowRules(NamedTuple):
+    weights: str | Floats | None = None
+    cluster: str | None = None
+    refuse_missing: bool = False
+
+
+class Selected(NamedTuple):
+    first_row: int
+    size: int
+    rows: DesignBlock | None  # None if no row is usable
+    dropped: int
+    first_dropped: tuple[Place, ...]
+
+
+def read(
+    spec: Specification, table: Table, rules: RowRules, again: bool = False
+) -> Iterator[Block]:
+    numbers = [*spec.numeric, rules.weights] if isinstance(rules.weights, str) else spec.numeric
+    labels = [atom.column for atom in spec.categories]
+    if rules.cluster is not None:
+        labels.append(rules.cluster)
+    most = max(BLOCK_VALUES // len(spec.variables), FEWEST_ROWS)
+    listed = rules.weights if isinstance(rules.weights, np.ndarray) else None
+    rows = 0
+    for block in table.blocks(numbers, labels, spec.time_unit, again):
+        rows += block.size
+        if block.size and (listed is None or rows <= len(listed)):
+            yield from cut(block, most)
+    if listed is not None and rows != len(listed):
+        detail = f"There are {len(listed):,} weights for {rows:,} rows. Give one weight per row."
+        raise GramfitError("invalid_data", detail, option="weights")
+
+
+def select(spec: Specification, rules: RowRules, block: Block) -> Selected:
+    """Rows of weight 0 are set aside unseen. Of the rest, those with a gap are dropped."""
+    values = stack(spec, block)
+    gaps = unusable = gaps_in(spec, block, values)
+    weights = NO_WEIGHTS
+    if rules.weights is not None:
+        weights = _weights(block, rules.weights)
+        if not weights.min() > 0:
+            _refuse_negative(block, weights, rules.weights)
+            absent = weights == 0
+            unusable = np.isnan(weights) | absent | (False if gaps is None else gaps)
+            gaps = unusable & ~absent
+    if gaps is None or unusable is None:
+        rows = design_block(spec, block, values, None, weights, rules.cluster)
+        return Selected(block.first_row, block.size, rows, 0, ())
+
+    dropped = np.flatnonzero(gaps)
+    if len(dropped) and rules.refuse_missing:
+        remedy = 'Fill it in, or set missing to "drop" to leave such rows out.'
+        raise missing_cell(block, int(dropped[0]), remedy)
+    usable = np.flatnonzero(~unusable)
+    some = (
+        design_block(spec, block, values, usable, weights, rules.cluster) if len(usable) else None
+    )
+    places = tuple(map(block.place, dropped[:SHOWN_DROPPED].tolist()))
+    return Selected(block.first_row, block.size, some, len(dropped), places)
+
+
+def _weights(block: Block, weights: str | Floats) -> Floats:
+    # A copy, so that the kernels always see one kind of array.
+    if isinstance(weights, str):
+        return block.numbers[weights].values.copy()
+    return weights[block.first_row : block.first_row + block.size].copy()
+
+
+def _refuse_negative(block: Block, weights: Floats, source: str | Floats) -> None:
+    negative = np.flatnonzero(weights < 0)
+    if len(negative):
+        place = block.place(int(negative[0]))
+        place.update({"column": source} if isinstance(source, str) else {"option": "weights"})
+        detail = (
+            f"The weight in {described(place)} is negative. A weight is 1/variance, so it must be "
+            "above 0, or 0 to leave the row out."
+        )
+        raise GramfitError("invalid_value", detail, **place)

@@ -1,0 +1,1 @@
+"""Inference on a solution: errors, tests and diagnostics."""
