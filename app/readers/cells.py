@@ -1,0 +1,169 @@
+"""One column of one block, as a format delivers it, and what its cells might mean."""
+
+from array import array
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from app.arrays import Floats, Ints, Mask
+from app.design.expression import number_text
+from app.readers.spelling import Meaning, read_text
+from app.table import Labels
+
+# From here on, float64 cannot tell neighbouring whole numbers apart.
+_EXACT_LIMIT = 2.0**53
+
+
+class Cells(NamedTuple):
+    """The fields of `Reading`, for each cell."""
+
+    meanings: NDArray[np.uint8]
+    first: Floats
+    second: Floats
+    fractions: Floats
+    customary: Mask
+
+
+class CellError(Exception):
+    """A cell that its column cannot have. The table adds where it is."""
+
+    def __init__(
+        self, row: int, problem: str, shape: bool = False, option: str | None = None
+    ) -> None:
+        self.row, self.problem, self.shape, self.option = row, problem, shape, option
+
+
+class Column(Protocol):
+    def cells(self) -> Cells | Floats:
+        """A plain array where every cell is a finite number or NaN for missing."""
+
+    def labels(self) -> Labels:
+        """The cells as they are spelled."""
+
+    def text(self, row: int) -> str: ...
+
+
+def read_texts(texts: Sequence[str]) -> Cells:
+    table = np.array([*map(read_text, texts)], np.float64).reshape(-1, 5).T
+    return Cells(table[0].astype(np.uint8), table[1], table[2], table[3], table[4] != 0)
+
+
+def spread_over(distinct: Cells, codes: Ints, numbers: Floats | None = None) -> Cells:
+    """The cells that `codes` pick. Where a code is -1 the cell is in `numbers`, or blank."""
+    blank = (Meaning.BLANK, np.nan, np.nan, 0.0, False)
+    fields = (
+        np.append(field, np.array(end, field.dtype))[codes]
+        for field, end in zip(distinct, blank, strict=True)
+    )
+    cells = Cells(*fields)
+    if numbers is not None:
+        given = ~np.isnan(numbers)
+        cells.meanings[given] = Meaning.NUMBER
+        cells.first[given] = cells.second[given] = numbers[given]
+    return cells
+
+
+def number_label(value: float) -> str:
+    """4.0 is the label 4."""
+    return str(value) if isinstance(value, int) else number_text(value + 0.0)
+
+
+def _refuse_rounded(values: Floats) -> None:
+    rounded = np.abs(values) >= _EXACT_LIMIT
+    if rounded.any():
+        problem = "is too long to keep every digit as a label. Send the column's values as text"
+        raise CellError(int(rounded.argmax()), problem)
+
+
+class ArrayColumn:
+    """Whole numbers, or floats with NaN for missing."""
+
+    def __init__(self, values: NDArray[Any]) -> None:
+        self._values = values
+
+    def cells(self) -> Floats:
+        return self._values.astype(np.float64, copy=False)
+
+    def labels(self) -> Labels:
+        values = self._values
+        if values.dtype.kind == "f":
+            _refuse_rounded(values)
+        distinct, codes = np.unique(values, return_inverse=True)
+        if len(distinct) and distinct[-1] != distinct[-1]:
+            codes[codes == len(distinct) - 1] = -1
+            distinct = distinct[:-1]
+        return Labels(codes, [*map(number_label, distinct.tolist())])
+
+    def text(self, row: int) -> str:
+        return number_label(self._values[row].item())
+
+
+class ListColumn:
+    """JSON values."""
+
+    def __init__(self, values: Sequence[Any]) -> None:
+        self._values = values
+        self._labels: Labels | None = None
+
+    def cells(self) -> Cells | Floats:
+        values = self._values
+        try:
+            return np.frombuffer(array("d", values))
+        except TypeError:
+            types = self._types()
+        if str not in types:
+            return np.array(values, np.float64)
+        if types <= {str, type(None), bool}:
+            codes, texts = self.labels()
+            return spread_over(read_texts(texts), codes)
+        codes, texts = _encoded([value if type(value) is str else None for value in values])
+        numbers = np.array([None if type(value) is str else value for value in values], np.float64)
+        return spread_over(read_texts(texts), codes, numbers)
+
+    def labels(self) -> Labels:
+        if self._labels is None:
+            values, types = self._values, self._types()
+            if float in types:
+                _refuse_rounded(
+                    np.array([value if type(value) is float else 0.0 for value in values])
+                )
+            if bool in types:
+                # As keys, True and 1 are the same.
+                values = [_spelled(value) if type(value) is bool else value for value in values]
+            self._labels = _encoded(values)
+        return self._labels
+
+    def text(self, row: int) -> str:
+        return _spelled(self._values[row])
+
+    def _types(self) -> set[type]:
+        types = set(map(type, self._values))
+        if not types <= {float, int, str, bool, type(None)}:
+            row = next(i for i, value in enumerate(self._values) if isinstance(value, list | dict))
+            raise CellError(
+                row,
+                "is not a single value. A cell is a number, text, a boolean or null",
+                shape=True,
+            )
+        return types
+
+
+def _spelled(value: Any) -> str:
+    if isinstance(value, list | dict):
+        return "[…]" if isinstance(value, list) else "{…}"
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    return value if isinstance(value, str) else number_label(value)
+
+
+def _encoded(values: Sequence[Any]) -> Labels:
+    distinct = dict.fromkeys(values)
+    distinct.pop(None, None)
+    numbers: dict[Any, int] = dict(zip(distinct, range(len(distinct)), strict=True))
+    numbers[None] = -1
+    codes = np.fromiter(map(numbers.__getitem__, values), np.int64, len(values))
+    return Labels(
+        codes, [value if type(value) is str else number_label(value) for value in distinct]
+    )

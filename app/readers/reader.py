@@ -1,0 +1,141 @@
+"""Reads any source as a table, judging its cells under one rule.
+
+Where a frame leaves something open, the frames after it are consulted, so that it makes no
+difference in which row the deciding cell stands.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count
+
+from app.arrays import Floats
+from app.errors import GramfitError, Place, quoted
+from app.readers.cells import CellError, Cells, Column
+from app.readers.judge import AmbiguousError, Conventions, Judge, has_marker, kind_of_labels, tidied
+from app.readers.source import Frame, Source
+from app.table import Block, Kind, Labels, Numbers, TimeUnit, described
+
+
+class _Page:
+    """A frame, with each column fetched and read at most once."""
+
+    def __init__(self, frame: Frame) -> None:
+        self.frame = frame
+        self._columns: dict[str, Column] = {}
+        self.cells: dict[str, Cells | Floats] = {}
+
+    def column(self, name: str) -> Column:
+        if name not in self._columns:
+            self._columns[name] = self.frame.column(name)
+        return self._columns[name]
+
+    def refusal(self, name: str, error: CellError) -> GramfitError:
+        frame = self.frame
+        place: Place = Block(frame.first_row, frame.size, {}, {}, frame.line_of).place(error.row)
+        place["column"] = name
+        if error.option:
+            place["option"] = error.option
+        cell = quoted(self.column(name).text(error.row))
+        detail = f"In column {quoted(name)}, {described(place)}: {cell} {error.problem}."
+        return GramfitError("invalid_data" if error.shape else "invalid_value", detail, **place)
+
+
+class Reader:
+    def __init__(self, source: Source, conventions: Conventions) -> None:
+        self.names = source.names
+        self._source = source
+        self._conventions = conventions
+        self._judges: dict[str, Judge] = {}
+        self._labelled: dict[str, Kind | None] = {}
+        self._first: _Page | None = None
+        self._seen_all = False
+
+    def kinds(self, names: Sequence[str]) -> list[Kind]:
+        """These columns stay under watch in every block, whether or not they are then read."""
+        judges = self._watch(names)
+        self._look_ahead(0, lambda: all(judge.kind for judge in judges))
+        return [judge.final_kind for judge in judges]
+
+    def blocks(
+        self,
+        numbers: Sequence[str],
+        labels: Sequence[str],
+        time_unit: TimeUnit,
+        again: bool = False,
+    ) -> Iterator[Block]:
+        self._watch(numbers)
+        for name in labels:
+            self._labelled.setdefault(name, None)
+        for index in count():
+            page = self._page(index)
+            if page is None:
+                return
+            frame = page.frame
+            read = {name: self._numbers(page, index, name, time_unit) for name in numbers}
+            spelled = {name: self._labels(page, index, name) for name in labels}
+            if not again:
+                self._first = None
+                self._source.release(index)
+            yield Block(frame.first_row, frame.size, read, spelled, frame.line_of)
+
+    def _watch(self, names: Sequence[str]) -> list[Judge]:
+        for name in names:
+            if name not in self._judges:
+                self._judges[name] = Judge(self._conventions)
+                self._seen_all = False
+        return [self._judges[name] for name in names]
+
+    def _page(self, index: int) -> _Page | None:
+        page = self._first if index == 0 else None
+        if page is None:
+            wanted = {name: judge.convention for name, judge in self._judges.items()}
+            frame = self._source.frame(index, wanted | dict.fromkeys(self._labelled))
+            if frame is None:
+                return None
+            page = _Page(frame)
+            if index == 0:
+                self._first = page
+        for name, judge in self._judges.items():
+            if name not in page.cells:
+                try:
+                    page.cells[name] = page.column(name).cells()
+                    judge.observe(page.cells[name])
+                except CellError as error:
+                    raise page.refusal(name, error) from None
+        return page
+
+    def _look_ahead(self, start: int, settled: Callable[[], bool]) -> None:
+        for index in count(start):
+            if self._seen_all or settled():
+                return
+            self._seen_all = self._page(index) is None
+
+    def _numbers(self, page: _Page, index: int, name: str, time_unit: TimeUnit) -> Numbers:
+        judge, cells = self._judges[name], page.cells[name]
+        try:
+            try:
+                return judge.numbers(cells, time_unit, last_word=False)
+            except AmbiguousError:
+                self._look_ahead(index + 1, lambda: judge.convention is not None)
+                return judge.numbers(cells, time_unit, last_word=True)
+        except CellError as error:
+            raise page.refusal(name, error) from None
+
+    def _labels(self, page: _Page, index: int, name: str) -> Labels:
+        """NA is a level among text, and missing among numbers."""
+        spelled = self._spelled(page, name)
+        kind = self._judges[name].kind if name in self._judges else self._labelled[name]
+        if kind is None and has_marker(spelled):
+            ahead: _Page | None = page
+            while (
+                ahead is not None and (kind := kind_of_labels(self._spelled(ahead, name))) is None
+            ):
+                index += 1
+                ahead = self._page(index)
+            self._labelled[name] = kind = kind or Kind.TEXT
+        return tidied(spelled, missing_markers=kind not in (Kind.TEXT, None))
+
+    def _spelled(self, page: _Page, name: str) -> Labels:
+        try:
+            return page.column(name).labels()
+        except CellError as error:
+            raise page.refusal(name, error) from None

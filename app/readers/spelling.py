@@ -1,0 +1,179 @@
+"""The one rule for what a cell's text means.
+
+Some spellings depend on a convention: 1,137 on the decimal mark, 03/04/2026 on the order of day
+and month. Each text is therefore read under both, and its column decides between them.
+"""
+
+import math
+import re
+from datetime import date
+from enum import IntEnum
+from typing import NamedTuple
+
+
+class Meaning(IntEnum):
+    NUMBER = 0
+    DATE = 1
+    TEXT = 2
+    BLANK = 3
+    # Among numbers these are missing, 0 or 1, and refused. Among text they are text.
+    MARKER = 4
+    BOOLEAN = 5
+    INFINITY = 6
+
+
+class Reading(NamedTuple):
+    """A value under each convention, NaN where the text is invalid under it.
+
+    The first is a decimal point, or day before month. A date is whole seconds since 1970 in UTC.
+    """
+
+    meaning: Meaning
+    first: float = math.nan
+    second: float = math.nan
+    fraction: float = 0.0  # of a second
+    customary: bool = False  # where both are valid, people mean the first
+
+
+class NumberStyle(NamedTuple):
+    """Data rather than code, so that `re` and a table library can both apply it."""
+
+    pattern: str
+    replacements: dict[str, str]  # that leave a plain float literal
+
+
+_CURRENCIES = "$€£¥₹₩₽₺₪₫฿"
+_SPACES = " \u00a0\u202f\u2009"
+
+
+def _number_style(decimal: str, thousands: str) -> NumberStyle:
+    sign, space = "[-+−–]", f"[{_SPACES}]?"
+    currency = f"[{_CURRENCIES}]"
+    grouped = "|".join(
+        (
+            f"[1-9][0-9]{{0,2}}(?:[{thousands}][0-9]{{3}})+",
+            f"[1-9][0-9]{{0,2}}(?:[{_SPACES}'’][0-9]{{3}})+",
+            f"[1-9][0-9]?(?:[{thousands}][0-9]{{2}})+[{thousands}][0-9]{{3}}",  # lakhs and crores
+        )
+    )
+    digits = f"(?:(?:[0-9]+|{grouped})(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)"
+    unit = f"(?:{digits}(?:[eE]{sign}?[0-9]+|{space}(?:%|{currency}))?|{currency}{space}{digits})"
+    accounting = rf"\({unit}\)|{currency}{space}(?:{sign}{digits}|\({digits}\))"
+    dropped = dict.fromkeys(f"{_CURRENCIES}{_SPACES}'’){thousands}", "")
+    minus = dict.fromkeys("−–(", "-")
+    return NumberStyle(
+        f"^(?:{sign}?{unit}|{accounting})$", {**dropped, **minus, decimal: ".", "%": "e-2"}
+    )
+
+
+NUMBER_STYLES = (_number_style(".", ","), _number_style(",", "."))
+# Of the spellings that fit both styles: 1.137, and dollars or pounds.
+CUSTOMARY_NUMBER = "[.$£]"
+
+MARKERS = ("NA", "N/A", "NaN", "#N/A")
+WORDS = {
+    "": Reading(Meaning.BLANK),
+    **dict.fromkeys([marker.lower() for marker in MARKERS], Reading(Meaning.MARKER)),
+    "true": Reading(Meaning.BOOLEAN, 1.0, 1.0),
+    "false": Reading(Meaning.BOOLEAN, 0.0, 0.0),
+    **{
+        sign + word: Reading(Meaning.INFINITY)
+        for sign in ("", "+", "-", "−")
+        for word in ("inf", "infinity", "∞")
+    },
+}
+
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH_NUMBERS = {
+    spelled: number
+    for number, name in enumerate(_MONTHS.split(), 1)
+    for spelled in (name, name[:3], name[:4] if name == "september" else name)
+}
+_MONTH = f"({'|'.join(_MONTH_NUMBERS)})[.]?"
+_DAY = "([0-9]{1,2})(?:st|nd|rd|th)?"
+_YEAR = "([0-9]{4}|[0-9]{2})"
+# Each with the order of its fields. 1 and 2 are day and month under the first convention.
+_DATE_FORMS = {
+    "([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})": "ymd",
+    f"([0-9]{{1,2}})[-/]([0-9]{{1,2}})[-/]{_YEAR}": "12y",
+    "([0-9]{1,2})[.] ?([0-9]{1,2})[.] ?([0-9]{4})": "12y",
+    "([0-9]{2})[.]([0-9]{2})[.]([0-9]{2})": "12y",
+    f"{_DAY}[-./ ] ?{_MONTH},?[-/ ]{_YEAR}": "dmy",
+    f"{_MONTH}[-/ ]{_DAY},?[-/ ]([0-9]{{4}})": "mdy",
+    f"([0-9]{{4}})[-/ ]{_MONTH}[-/ ]{_DAY}": "ymd",
+    f"{_MONTH}[- ]([0-9]{{4}})": "my",
+    "([0-9]{4})-(0[1-9]|1[0-2])": "ym",
+    "([0-9]{4})([0-9]{2})([0-9]{2})": "ymd",
+}
+_WEEKDAY = "(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+_TIME = (
+    "(?:(?:t|,? +)([0-9]{1,2}):?([0-9]{2})(?::?([0-9]{2})(?:[.,]([0-9]+))?)?"
+    f"(?:[{_SPACES}]?([ap])m)? ?(?:z|utc|gmt)?(?:([-+])([0-9]{{2}}):?([0-9]{{2}})?)?)?"
+)
+DATE_PATTERN = f"(?i)^{_WEEKDAY}(?:{'|'.join(_DATE_FORMS)}){_TIME}$"
+
+_NUMBERS = [
+    (re.compile(style.pattern).match, str.maketrans(style.replacements)) for style in NUMBER_STYLES
+]
+_DATES = [
+    (re.compile(f"{_WEEKDAY}{form}{_TIME}", re.IGNORECASE | re.ASCII).fullmatch, order)
+    for form, order in _DATE_FORMS.items()
+]
+_IS_CUSTOMARY = re.compile(CUSTOMARY_NUMBER).search
+_HAS_DIGIT = re.compile("[0-9]").search
+_TEXT = Reading(Meaning.TEXT)
+_EPOCH = date(1970, 1, 1).toordinal()
+
+
+def read_text(text: str) -> Reading:
+    text = text.strip()
+    if not _HAS_DIGIT(text):
+        return WORDS.get(text.lower(), _TEXT)
+    first, second = (
+        float(text.translate(plain)) if fits(text) else math.nan for fits, plain in _NUMBERS
+    )
+    if first == first or second == second:
+        return Reading(Meaning.NUMBER, first, second, 0.0, bool(_IS_CUSTOMARY(text)))
+    for fits, order in _DATES:
+        if found := fits(text):
+            return _date(found.groups(), order, dotted="." in text[:3])
+    return _TEXT
+
+
+def _date(groups: tuple[str, ...], order: str, dotted: bool) -> Reading:
+    fields = dict(zip(order, groups, strict=False))
+    clock = _clock(*groups[len(order) :])
+    year = int(fields["y"])
+    if len(fields["y"]) == 2:
+        year += 1900 if year >= 69 else 2000  # as POSIX reads it
+    if "1" in fields:
+        one, two = int(fields["1"]), int(fields["2"])
+        first, second = _midnight(year, two, one), _midnight(year, one, two)
+    else:
+        month = _MONTH_NUMBERS.get(fields["m"].lower()) or int(fields["m"])
+        first = second = _midnight(year, month, int(fields.get("d", 1)))
+    if clock is None or (first != first and second != second):
+        return _TEXT
+    return Reading(Meaning.DATE, first + clock[0], second + clock[0], clock[1], dotted)
+
+
+def _midnight(year: int, month: int, day: int) -> float:
+    try:
+        return (date(year, month, day).toordinal() - _EPOCH) * 86400.0
+    except ValueError:
+        return math.nan
+
+
+def _clock(*groups: str | None) -> tuple[int, float] | None:
+    """Whole seconds after midnight in UTC and their fraction, or None for an impossible time."""
+    hour, minute, second, digits, half, sign, zone_hour, zone_minute = groups
+    hours, minutes, seconds = int(hour or 0), int(minute or 0), int(second or 0)
+    if half is not None:
+        if not 1 <= hours <= 12:
+            return None
+        hours = hours % 12 + 12 * (half in "pP")
+    # 24:00:00 ends a day, and :60 is a leap second.
+    if (hours, minutes, seconds) > (24, 0, 0) or minutes > 59 or seconds > 60:
+        return None
+    zone = (int(zone_hour or 0) * 60 + int(zone_minute or 0)) * (-60 if sign == "-" else 60)
+    return hours * 3600 + minutes * 60 + seconds - zone, float(f"0.{digits or 0}")

@@ -1,0 +1,1 @@
+"""The request and reply documents, which also define the OpenAPI schema."""

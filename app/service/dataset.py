@@ -1,0 +1,66 @@
+"""A request's data as a table."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from app.errors import GramfitError
+from app.readers import json_forms
+from app.readers.json_document import Body, decode
+from app.readers.judge import Conventions
+from app.readers.reader import Reader
+from app.schemas.request import FitOptions, FitRequest
+from app.schemas.validation import validate
+from app.table import Table
+
+_FORMS = ("points", "x", "rows", "columns")
+_BULK = frozenset({*_FORMS, "y", "weights", "predict_at", "solve_for", "new_weights"})
+_CHOICES = "points, x and y, rows or columns"
+
+
+class Dataset(NamedTuple):
+    table: Table
+    # The columns that the form itself makes predictors, which must then be numbers or dates.
+    predictors: Sequence[str] | None = None
+    # Columns that count only when they are named.
+    hidden: Sequence[str] = ()
+
+
+def read_json(body: Body, query: Mapping[str, Any]) -> tuple[FitOptions, Dataset]:
+    document = decode(body, _BULK)
+    if not isinstance(document, dict):
+        if not hasattr(document, "__len__") or isinstance(document, str):
+            raise GramfitError(
+                "invalid_data",
+                f"The body must be an object with {_CHOICES}, or a list of rows or points.",
+            )
+        document = {"rows" if json_forms.is_records(document) else "points": document}
+    request = validate(FitRequest, document, query)
+    return request, dataset_of(request)
+
+
+def dataset_of(request: FitRequest) -> Dataset:
+    x, y = request.x, request.y
+    given = [
+        form
+        for form in _FORMS
+        if getattr(request, form) is not None or (form == "x" and y is not None)
+    ]
+    if len(given) != 1:
+        found = f"as {' and as '.join(given)}" if given else "no data"
+        detail = (
+            f"The body has {'data ' * bool(given)}{found}. Give it in exactly one form: {_CHOICES}."
+        )
+        raise GramfitError("invalid_data", detail)
+    source, predictors = request.points or request.rows or request.columns, None
+    if source is None:
+        if x is None or y is None:
+            raise GramfitError(
+                "invalid_data", f"The body has no {'x' if x is None else 'y'}. x and y go together."
+            )
+        source = json_forms.from_x_and_y(x, y)
+        predictors = source.names
+    elif request.points is not None:
+        predictors = ("x", "y")
+    if not source.size:
+        raise GramfitError("no_rows", "The data has no rows. Send at least one.")
+    return Dataset(Reader(source, Conventions(request.decimal, request.date_order)), predictors)

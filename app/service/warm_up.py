@@ -1,0 +1,37 @@
+"""Runs every kernel once, so that no request waits for one to be compiled or loaded."""
+
+from app.limits import Limits
+from app.model.selection import BLOCK_VALUES
+from app.service.dataset import read_json
+from app.service.fitting import encode, fit
+
+_EVERYTHING = {
+    "columns": {
+        "day": [f"2026-01-{day:02}" for day in range(1, 9)],
+        "group": list("aabbabab"),
+        "y": [1.0, 2.5, 2.0, 4.5, 5.0, 7.5, 6.0, 9.0],
+    },
+    "formula": "log(y) ~ day + group + I(2 * day)",
+    "weights": [1, 2, 1, 2, 1, 2, 1, 2],
+    "standard_errors": "HC3",
+    "predict_at": [["2026-02-01", "a"]],
+    "include": [
+        "covariance",
+        "correlation",
+        "normal_equations",
+        "residuals",
+        "diagnostics",
+        "anova",
+    ],
+}
+_PLAIN = {"x": [0, 1, 2], "y": [1.0, 3.5, 5.0]}
+
+
+def warm_up() -> None:
+    limits = Limits()
+    for request in (_EVERYTHING, _PLAIN):
+        options, data = read_json(encode(request), {})
+        encode(fit(options, data, limits))
+    # Only a table of more than one block merges moments.
+    rows = list(range(BLOCK_VALUES // 2 + 1))
+    fit(*read_json(encode({"x": rows, "y": rows}), {}), limits)
