@@ -56,6 +56,11 @@ class GramfitError(Exception):
         self.detail = detail
         self.place = place
 
+    def at(self, **place: Unpack[Place]) -> "GramfitError":
+        """Say more of where it is."""
+        self.place.update(place)
+        return self
+
 
 class Notice(NamedTuple):
     code: WarningCode
@@ -85,5 +90,8 @@ def suggestion(given: str, known: Iterable[str]) -> str:
 
 
 def unknown_column(name: str, known: Sequence[str], **place: Unpack[Place]) -> GramfitError:
-    detail = f"There is no column {quoted(name)}.{suggestion(name, known)} The columns are {listed(known)}."
-    return GramfitError("unknown_column", detail, **{"column": name, **place})
+    detail = (
+        f"There is no column {quoted(name)}.{suggestion(name, known)} The columns are "
+        f"{listed(known)}."
+    )
+    return GramfitError("unknown_column", detail, column=name).at(**place)

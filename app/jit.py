@@ -63,7 +63,7 @@ def _compiler(fastmath: set[str] | bool, entry_point: bool) -> Callable[[Functio
             no_cfunc_wrapper=True,
         )
         if entry_point:
-            dispatcher._cache = _Cache(function)
+            dispatcher._cache = _Cache(function)  # type: ignore[no-untyped-call]
         return cast(Function, dispatcher)
 
     return compile_lazily

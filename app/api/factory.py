@@ -8,6 +8,8 @@ from fastapi_offline import FastAPIOffline
 
 from app import __version__
 from app.api import openapi, problems
+from app.api.allocator import keep_freed_memory
+from app.api.exchange import Gateway
 from app.api.readiness import Readiness
 from app.api.routes import add_routes
 from app.settings import Settings
@@ -20,7 +22,8 @@ The service keeps no state. Every error is an RFC 9457 problem document with a s
 """
 
 
-def create_app() -> FastAPI:
+def create_app() -> Gateway:
+    keep_freed_memory()
     readiness = Readiness()
 
     @asynccontextmanager
@@ -38,8 +41,6 @@ def create_app() -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
     )
     add_routes(app, Settings().limits, readiness)
-    # Routes are tried in order, and the documentation's were added first.
-    app.router.routes.sort(key=lambda route: not getattr(route, "path", "").startswith("/v1/"))
     problems.install(app)
     openapi.install(app)
-    return app
+    return Gateway(app)

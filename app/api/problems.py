@@ -68,12 +68,14 @@ async def _routing_error(request: Request, error: Exception) -> Response:
     )
 
 
+def internal_error() -> GramfitError:
+    return GramfitError(
+        "internal_error", "The service failed. Please report the request that did it."
+    )
+
+
 async def _own_error(request: Request, error: Exception) -> Response:
-    if not isinstance(error, GramfitError):
-        error = GramfitError(
-            "internal_error", "The service failed. Please report the request that did it."
-        )
-    return refusal(error)
+    return refusal(error if isinstance(error, GramfitError) else internal_error())
 
 
 def install(app: FastAPI) -> None:

@@ -6,6 +6,7 @@ import logging
 import threading
 from contextlib import suppress
 
+from app.api.allocator import release_freed_memory
 from app.service.warm_up import warm_up
 
 _log = logging.getLogger("uvicorn.error")
@@ -29,6 +30,7 @@ class Readiness:
             # What exists by now lives for good, and need not be walked by every collection.
             gc.collect()
             gc.freeze()
+            release_freed_memory()
             self.ready = True
             _log.info("Ready to fit")
         finally:

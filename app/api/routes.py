@@ -1,15 +1,16 @@
 """The endpoints."""
 
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Mapping
 from typing import Any
+from urllib.parse import parse_qsl
 
-from fastapi import FastAPI, Request, Response
+from fastapi import FastAPI, Response
 from fastapi.responses import RedirectResponse
-from fastapi.routing import APIRoute
 from starlette.concurrency import run_in_threadpool
 
 from app.api import openapi
 from app.api.body import whole_body
+from app.api.exchange import DirectRoute, Incoming
 from app.api.readiness import Readiness
 from app.errors import GramfitError, quoted
 from app.limits import Limits
@@ -28,30 +29,22 @@ _SMALL_FORMULA = 300
 _JSON_TYPES = ("", "application/json", "application/x-www-form-urlencoded")
 
 
-class _PlainRoute(APIRoute):
-    """Hands the request straight to the endpoint, which validates it with its own model.
-
-    FastAPI's own reading would make a Python object of every number.
-    """
-
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        return self.endpoint
-
-
 def add_routes(app: FastAPI, limits: Limits, readiness: Readiness) -> None:
     small = limits._replace(
         max_columns=min(limits.max_columns, _SMALL_COLUMNS),
         max_formula_length=min(limits.max_formula_length, _SMALL_FORMULA),
     )
 
-    async def fit(request: Request) -> Response:
-        media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    async def fit(request: Incoming) -> bytes:
+        content_type = request.headers.get(b"content-type", b"").decode("latin-1")
+        media_type = content_type.partition(";")[0].strip().lower()
         if media_type not in _JSON_TYPES and not media_type.endswith("+json"):
             detail = f"The type {quoted(media_type)} is not supported. Send application/json."
             raise GramfitError("unsupported_media_type", detail)
         query = {}
-        if request.scope["query_string"]:
-            query = options_from_query(request.query_params.multi_items(), FitOptions)
+        if request.query_string:
+            pairs = parse_qsl(request.query_string.decode(errors="replace"), keep_blank_values=True)
+            query = options_from_query(pairs, FitOptions)
         body = await whole_body(request, limits)
         if not readiness.ready:
             await readiness.wait()
@@ -63,13 +56,8 @@ def add_routes(app: FastAPI, limits: Limits, readiness: Readiness) -> None:
                     raise
         return await run_in_threadpool(_answer, body, query, limits)
 
-    app.router.add_api_route(
-        "/v1/fit",
-        fit,
-        methods=["POST"],
-        response_model=FitReply,
-        route_class_override=_PlainRoute,
-        **openapi.FIT,
+    app.routes.append(
+        DirectRoute("/v1/fit", fit, methods=["POST"], response_model=FitReply, **openapi.FIT)
     )
 
     @app.get("/healthz", tags=["probes"], operation_id="health", summary="Is the process alive?")
@@ -95,8 +83,6 @@ def add_routes(app: FastAPI, limits: Limits, readiness: Readiness) -> None:
         return RedirectResponse("docs")
 
 
-def _answer(body: Body, query: Mapping[str, Any], limits: Limits) -> Response:
+def _answer(body: Body, query: Mapping[str, Any], limits: Limits) -> bytes:
     options, data = read_json(body, query)
-    return Response(
-        fitting.encode(fitting.fit(options, data, limits)), media_type="application/json"
-    )
+    return fitting.encode(fitting.fit(options, data, limits))

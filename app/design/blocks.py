@@ -1,5 +1,6 @@
 """Turns a table's rows into the variables of a model, a bounded block at a time."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -68,7 +69,7 @@ def gaps_in(spec: Specification, block: Block, values: Floats) -> Mask | None:
     """Which rows lack a number or a label, if any do."""
     read = values[: len(spec.numeric)]
     # A minimum is NaN if any value is, and needs no mask.
-    gaps = np.isnan(read).any(axis=0) if (lowest := read.min()) != lowest else None
+    gaps = np.asarray(np.isnan(read).any(axis=0)) if math.isnan(read.min()) else None
     for codes, _ in block.labels.values():
         if codes.min() < 0:
             gaps = codes < 0 if gaps is None else gaps | (codes < 0)

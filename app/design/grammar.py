@@ -97,7 +97,10 @@ def _stray_token(formula: str, error: lark.UnexpectedToken) -> GramfitError:
     if token.type == "TILDE":
         return invalid(token.start_pos, f"~ cannot stand here. {shape}")
     if token.type in ("NAME", "NUMBER", "QUOTED") and "NAME" not in error.expected:
-        advice = "Put an operator before it, or backticks around a name that has spaces or leading digits."
+        advice = (
+            "Put an operator before it, or backticks around a name that has spaces or leading "
+            "digits."
+        )
     else:
         advice = "A column or term should come first." if "NAME" in error.expected else "Remove it."
     return invalid(token.start_pos, f"{quoted(str(token))} cannot stand here. {advice}")

@@ -106,7 +106,7 @@ class Layout:
         return [self._index[monomial, finer] for finer in self.cells(split, fixed)]
 
     def expansion(self, columns: Sequence[tuple[Monomial, Cell, Collection[int]]]) -> Ints:
-        """Products within cells, each with its variables that gain a constant, from summed columns."""
+        """From summed columns: products within cells, each with its variables that move."""
         return np.array(
             [
                 (target, source, self.product_index[replaced], multiple)

@@ -140,8 +140,9 @@ def _baselines(spec: Specification, levels: Levels) -> tuple[int, ...]:
     for atom, known in zip(spec.categories, levels, strict=True):
         if atom.baseline is not None and atom.baseline not in known:
             detail = (
-                f"The baseline {quoted(atom.baseline)} is not a level of column {quoted(atom.column)}."
-                f"{suggestion(atom.baseline, known)} Its levels are {listed(known)}."
+                f"The baseline {quoted(atom.baseline)} is not a level of column "
+                f"{quoted(atom.column)}.{suggestion(atom.baseline, known)} Its levels are "
+                f"{listed(known)}."
             )
             raise GramfitError("unknown_level", detail, column=atom.column)
         baselines.append(0 if atom.baseline is None else known.index(atom.baseline))

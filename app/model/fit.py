@@ -8,8 +8,10 @@ import numpy as np
 from app.design.levels import Design, designs_of
 from app.design.terms import Specification
 from app.model.summing import Sums
+from app.solver.basis import CONSTANT, RESPONSE
 from app.solver.moments import Moments
 from app.solver.solution import Solution, solve
+from app.solver.variables import ORIGIN
 from app.stats.anova import Source, anova
 from app.stats.inference import (
     Errors,
@@ -18,8 +20,6 @@ from app.stats.inference import (
     effects,
     statistics_of,
 )
-from app.solver.basis import CONSTANT, RESPONSE
-from app.solver.variables import ORIGIN
 
 
 class Fit(NamedTuple):

@@ -18,7 +18,7 @@ _POOL = ThreadPoolExecutor(THREADS, "gramfit-block")
 
 
 def ordered_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """`map`, a few items ahead. Results keep their order, so the answer does not depend on timing."""
+    """`map`, a few items ahead. Results keep their order, so timing never moves an answer."""
     items = iter(items)
     first = list(islice(items, 2))
     if len(first) < 2:

@@ -10,7 +10,7 @@ from app.design.blocks import arrange, cut, design_block, gaps_in, missing_cell,
 from app.design.functions import FUNCTIONS
 from app.design.inversion import invert
 from app.design.levels import Design
-from app.errors import GramfitError, Notice, listed, quoted, suggestion
+from app.errors import GramfitError, Notice, WarningCode, listed, quoted, suggestion
 from app.model.fit import Fit
 from app.model.parallel import ordered_map
 from app.model.selection import BLOCK_VALUES
@@ -134,14 +134,15 @@ def _refuse_unknown_levels(design: Design, block: Block) -> None:
             label, place = labels[codes[row]], block.place(row)
             place["column"] = atom.column
             detail = (
-                f"Column {quoted(atom.column)} has the level {quoted(label)} in {described(place)}, "
-                f"which the fit has not seen.{suggestion(label, known)} Its levels are {listed(known)}."
+                f"Column {quoted(atom.column)} has the level {quoted(label)} in "
+                f"{described(place)}, which the fit has not seen.{suggestion(label, known)} Its "
+                f"levels are {listed(known)}."
             )
             raise GramfitError("unknown_level", detail, **place)
 
 
 def _notices(located: _Located, lost: Mask) -> list[Notice]:
-    reasons = [
+    reasons: list[tuple[WarningCode, Mask, str]] = [
         (
             "not_estimable",
             located.not_estimable,
@@ -152,14 +153,14 @@ def _notices(located: _Located, lost: Mask) -> list[Notice]:
         (
             "undefined",
             lost,
-            "a value or bound there is unbounded, has no estimate, or is outside what the target or "
-            "float64 can hold.",
+            "a value or bound there is unbounded, has no estimate, or is outside what the target "
+            "or float64 can hold.",
         ),
     ]
     return [
         Notice(
             code, f"Predictions are null in rows {listed(rows[:8].tolist(), len(rows))}: {reason}"
-        )  # type: ignore[arg-type]
+        )
         for code, mask, reason in reasons
         if len(rows := np.flatnonzero(mask))
     ]

@@ -47,7 +47,8 @@ def dropped_notice(tally: Tally) -> Notice:
     unit: Literal["line", "row"] = "line" if "line" in tally.first_dropped[0] else "row"
     rows = listed([place[unit] for place in tally.first_dropped], tally.dropped)
     message = (
-        f"{tally.dropped:,} of {tally.rows:,} rows had a missing value and were left out: {unit} {rows}. "
+        f"{tally.dropped:,} of {tally.rows:,} rows had a missing value and were left out: {unit} "
+        f"{rows}. "
         'Set missing to "error" to refuse such data.'
     )
     return Notice("rows_dropped", message)
@@ -62,23 +63,27 @@ def notices_on(fit: Fit, verdict: Verdict) -> list[Notice]:
     if verdict.large_offset:
         message = (
             "The predictors lie far from 0 compared with their spread, so the coefficients, though "
-            "accurate, cancel when used by hand. Use the equation, which is in shifted form, or predict_at."
+            "accurate, cancel when used by hand. Use the equation, which is in shifted form, or "
+            "predict_at."
         )
         notices.append(Notice("large_offset", message))
     squares = fit.unpenalised.squares
     if fit.ridge:
-        message = "A ridge fit is biased on purpose, so its errors, tests, intervals and likelihood are null."
+        message = (
+            "A ridge fit is biased on purpose, so its errors, tests, intervals and likelihood are "
+            "null."
+        )
         notices.append(Notice("undefined", message))
     elif not fit.df_residual:
         message = (
-            "There are as many coefficients as rows, so nothing is left to estimate the error from: "
-            "errors, tests and intervals are null. Add rows, or remove terms."
+            "There are as many coefficients as rows, so nothing is left to estimate the error "
+            "from: errors, tests and intervals are null. Add rows, or remove terms."
         )
         notices.append(Notice("no_residual_df", message))
     elif squares.perfect:
         message = (
-            "The residuals are no larger than the rounding of the data. Errors are 0, and tests and "
-            "the likelihood are null."
+            "The residuals are no larger than the rounding of the data. Errors are 0, and tests "
+            "and the likelihood are null."
         )
         notices.append(Notice("perfect_fit", message))
     if squares.constant:
@@ -107,7 +112,10 @@ def _rank_notice(fit: Fit, verdict: Verdict) -> Notice:
     )
     remedy = "Remove them, or add rows that tell them apart"
     if not fit.df_residual:
-        remedy = f"There are too few rows ({fit.moments.rows:,}) for {len(fit.design.names):,} columns: add rows, or remove terms"
+        remedy = (
+            f"There are too few rows ({fit.moments.rows:,}) for {len(fit.design.names):,} "
+            "columns: add rows, or remove terms"
+        )
     return Notice("rank_deficient", f"{'; '.join(relations)}. {effect}. {remedy}.")
 
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections import deque
 from collections.abc import Collection
 from typing import Any, NamedTuple, NoReturn
 
@@ -18,6 +19,9 @@ Body = bytes | memoryview
 DEEPEST = 32
 # A body with more objects than a request's own is made of records, which orjson builds fastest.
 _FEW_OBJECTS = 8
+# Faulting a new parser's buffers in takes nearly as long as parsing, so one is kept.
+_SPARE_PARSERS: deque[simdjson.Parser] = deque(maxlen=1)
+_KEPT_PARSER_BYTES = 24 * 2**20
 _STRETCH = 128
 _QUOTE, _BACKSLASH, _COLON = b'"\\:'
 _OPEN_ARRAY, _CLOSE_ARRAY, _OPEN_OBJECT, _CLOSE_OBJECT = b"[]{}"
@@ -31,7 +35,7 @@ class _Outline(NamedTuple):
 
 
 def decode(body: Body, bulk: Collection[str]) -> Any:
-    """Only the members named in `bulk`, or a body that is itself an array, may hold NumPy arrays."""
+    """Only the members named in `bulk`, or a body that is an array, may hold NumPy arrays."""
     characters = np.frombuffer(body, np.uint8)
     # One kind of array, so that the kernel is compiled once.
     characters.flags.writeable = False
@@ -68,10 +72,20 @@ class _ArrayReader:
         self._arrays = 0
 
     def document(self, body: Body) -> tuple[Any, int]:
-        root: Any = simdjson.Parser().parse(body)
-        if type(root) is not simdjson.Object:
-            return self._value(root, True), self._arrays
-        return self._object(root, None), self._arrays
+        try:
+            parser = _SPARE_PARSERS.pop()
+        except IndexError:
+            parser = simdjson.Parser()
+        document = self._root(parser.parse(body))
+        # Not after a failure, whose traceback still holds parts of the parser's document.
+        if len(body) <= _KEPT_PARSER_BYTES:
+            _SPARE_PARSERS.append(parser)
+        return document, self._arrays
+
+    def _root(self, root: Any) -> Any:
+        return (
+            self._object(root, None) if type(root) is simdjson.Object else self._value(root, True)
+        )
 
     def _object(self, source: Any, bulk: bool | None) -> dict[str, Any]:
         # Looking a key up takes time in the number of keys.

@@ -5,6 +5,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from app.errors import GramfitError, quoted
 from app.readers.cells import ArrayColumn, Column, ListColumn
@@ -24,6 +25,15 @@ class Grid(NamedTuple):
         if isinstance(values, np.ndarray):
             return ArrayColumn(values[:, index] if self.nested else values)
         return ListColumn([row[index] for row in values] if self.nested else values)
+
+
+def _arrays(*grids: Grid) -> list[NDArray[Any]] | None:
+    arrays: list[NDArray[Any]] = []
+    for grid in grids:
+        if type(grid.values) is not np.ndarray:
+            return None
+        arrays += list(grid.values.T) if grid.nested else [grid.values]
+    return arrays
 
 
 def _invalid(detail: str, **place: Any) -> GramfitError:
@@ -77,7 +87,7 @@ def vector_of(value: Any, name: str) -> Grid:
 
 def named(grid: Grid, names: Sequence[str]) -> WholeSource:
     positions = {name: index for index, name in enumerate(names)}
-    return WholeSource(names, grid.size, lambda name: grid.column(positions[name]))
+    return WholeSource(names, grid.size, lambda name: grid.column(positions[name]), _arrays(grid))
 
 
 def from_x_and_y(x: Grid, y: Grid) -> WholeSource:
@@ -88,7 +98,7 @@ def from_x_and_y(x: Grid, y: Grid) -> WholeSource:
     def column(name: str) -> Column:
         return y.column(0) if name == "y" else x.column(int(name[1:] or 1) - 1)
 
-    return WholeSource([*names, "y"], x.size, column)
+    return WholeSource([*names, "y"], x.size, column, _arrays(x, y))
 
 
 def from_points(value: Any) -> WholeSource:
@@ -108,11 +118,13 @@ def from_columns(value: Any, name: str = "columns") -> WholeSource:
     for key, grid in columns.items():
         if grid.size != size:
             detail = (
-                f"Column {quoted(key)} has {grid.size:,} values and {quoted(first or '')} has {size:,}. "
-                "Give all the same length, with null for a missing value."
+                f"Column {quoted(key)} has {grid.size:,} values and {quoted(first or '')} has "
+                f"{size:,}. Give all the same length, with null for a missing value."
             )
             raise _invalid(detail, column=key)
-    return WholeSource(list(columns), size, lambda key: columns[key].column(0))
+    return WholeSource(
+        list(columns), size, lambda key: columns[key].column(0), _arrays(*columns.values())
+    )
 
 
 def from_records(value: Any, name: str = "rows") -> WholeSource:

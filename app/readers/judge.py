@@ -36,7 +36,8 @@ class AmbiguousError(CellError):
 
     def __init__(self, row: int, choice: Choice) -> None:
         problem = (
-            f"can be read with {choice.readings[0]} or with {choice.readings[1]}, and no other cell "
+            f"can be read with {choice.readings[0]} or with {choice.readings[1]}, and no other "
+            "cell "
             f'says which. Set {choice.option} to "{choice.values[0]}" or "{choice.values[1]}"'
         )
         super().__init__(row, problem, option=choice.option)
@@ -98,8 +99,8 @@ class Judge:
     def _mixed(self, row: int, found: Kind) -> CellError:
         assert self.kind is not None
         problem = (
-            f"is {_NOUNS[found]}, but the column holds {_PLURALS[self.kind]}. Correct the cell, leave "
-            "the column out with features, or make it a category with C() in a formula"
+            f"is {_NOUNS[found]}, but the column holds {_PLURALS[self.kind]}. Correct the cell, "
+            "leave the column out with features, or make it a category with C() in a formula"
         )
         return CellError(row, problem)
 
@@ -137,7 +138,8 @@ class Judge:
             row = int(np.isin(cells.meanings, (Meaning.BLANK, Meaning.MARKER)).argmin())
             raise CellError(
                 row,
-                "is not a number or a date, and the model needs one there. Correct it, or use another column",
+                "is not a number or a date, and the model needs one there. Correct it, or use "
+                "another column",
             )
         values = cells.second if self._chosen(cells, kind, last_word) else cells.first
         _refuse(

@@ -6,13 +6,17 @@ difference in which row the deciding cell stands.
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import count
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from app.arrays import Floats
 from app.errors import GramfitError, Place, quoted
 from app.readers.cells import CellError, Cells, Column
 from app.readers.judge import AmbiguousError, Conventions, Judge, has_marker, kind_of_labels, tidied
-from app.readers.source import Frame, Source
-from app.table import Block, Kind, Labels, Numbers, TimeUnit, described
+from app.readers.source import Frame, Source, WholeSource
+from app.table import Block, Kind, Labels, Numbers, Table, TimeUnit, described
 
 
 class _Page:
@@ -139,3 +143,33 @@ class Reader:
             return page.column(name).labels()
         except CellError as error:
             raise page.refusal(name, error) from None
+
+
+class NumberReader:
+    """For a table of nothing but finite numbers, where there is nothing to judge."""
+
+    def __init__(self, source: WholeSource, arrays: Sequence[NDArray[Any]]) -> None:
+        self.names = source.names
+        self._source = source
+        self._arrays = dict(zip(source.names, arrays, strict=True))
+
+    def kinds(self, names: Sequence[str]) -> list[Kind]:
+        return [Kind.NUMBER] * len(names)
+
+    def blocks(
+        self,
+        numbers: Sequence[str],
+        labels: Sequence[str],
+        time_unit: TimeUnit,
+        again: bool = False,
+    ) -> Iterator[Block]:
+        if labels:
+            return Reader(self._source, Conventions()).blocks(numbers, labels, time_unit)
+        read = {name: Numbers(np.asarray(self._arrays[name], np.float64)) for name in numbers}
+        return iter([Block(0, self._source.size, read, {})])
+
+
+def table_of(source: WholeSource, decimal: str | None, date_order: str | None) -> Table:
+    if source.arrays is None:
+        return Reader(source, Conventions(decimal, date_order))
+    return NumberReader(source, source.arrays)

@@ -1,7 +1,9 @@
 """What a format has to provide: named columns, in consecutive frames."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
+
+from numpy.typing import NDArray
 
 from app.readers.cells import Column
 
@@ -28,15 +30,19 @@ class Source(Protocol):
 
 
 class WholeSource:
-    """A table that is in memory already."""
+    """A table that is in memory already. `arrays` has its columns, if all are plain numbers."""
 
-    def __init__(self, names: Sequence[str], size: int, column: Callable[[str], Column]) -> None:
-        self.names = names
-        self.size = size
-        self._frame = Frame(0, size, column)
+    def __init__(
+        self,
+        names: Sequence[str],
+        size: int,
+        column: Callable[[str], Column],
+        arrays: Sequence[NDArray[Any]] | None = None,
+    ) -> None:
+        self.names, self.size, self.column, self.arrays = names, size, column, arrays
 
     def frame(self, index: int, wanted: Mapping[str, int | None]) -> Frame | None:
-        return None if index else self._frame
+        return None if index else Frame(0, self.size, self.column)
 
     def release(self, index: int) -> None:
         pass

@@ -32,9 +32,7 @@ def _as_option(name: str, read: Callable[[Any], Any]) -> Callable[[Any], Any]:
         try:
             return read(value)
         except GramfitError as error:
-            raise GramfitError(
-                error.code, error.detail, **{**error.place, "option": name}
-            ) from None
+            raise error.at(option=name) from None
 
     return validate
 

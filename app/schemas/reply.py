@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, NotRequired
 
-from pydantic import ConfigDict, GetPydanticSchema
+from pydantic import ConfigDict, GetPydanticSchema, with_config
 from typing_extensions import TypedDict
 
 from app.arrays import Floats, Mask
@@ -20,8 +20,9 @@ Matrix = Annotated[Floats, _written_as(list[list[Number]])]
 Flags = Annotated[Mask, _written_as(list[bool])]
 
 
+@with_config(ConfigDict(use_attribute_docstrings=True, extra="forbid"))
 class _Document(TypedDict):
-    __pydantic_config__ = ConfigDict(use_attribute_docstrings=True, extra="forbid")  # type: ignore[misc]
+    pass
 
 
 class Coefficient(_Document):

@@ -93,7 +93,8 @@ class FitOptions(BaseModel):
             for option in given.intersection(_SPELLED_BY_FORMULA):
                 raise _conflict(
                     option,
-                    f"{option} cannot be given beside formula. Say it in the formula, or drop the formula.",
+                    f"{option} cannot be given beside formula. Say it in the formula, or drop the "
+                    "formula.",
                 )
         if self.curve != "linear" and (self.degree != 1 or not self.intercept):
             raise _conflict(

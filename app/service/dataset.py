@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 from app.errors import GramfitError
 from app.readers import json_forms
 from app.readers.json_document import Body, decode
-from app.readers.judge import Conventions
-from app.readers.reader import Reader
+from app.readers.reader import table_of
 from app.schemas.request import FitOptions, FitRequest
 from app.schemas.validation import validate
 from app.table import Table
@@ -63,4 +62,4 @@ def dataset_of(request: FitRequest) -> Dataset:
         predictors = ("x", "y")
     if not source.size:
         raise GramfitError("no_rows", "The data has no rows. Send at least one.")
-    return Dataset(Reader(source, Conventions(request.decimal, request.date_order)), predictors)
+    return Dataset(table_of(source, request.decimal, request.date_order), predictors)

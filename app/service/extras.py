@@ -92,8 +92,9 @@ def _residuals(fit: Fit, table: Floats, notices: list[Notice]) -> reply.Residual
         rows = np.flatnonzero(np.isnan(cooks + studentized) & ~np.isnan(leverage))
         if len(rows):
             message = (
-                f"Cook's distance or the studentized residual is null in rows {listed(rows[:8].tolist(), len(rows))}: "
-                "without such a row, the rest cannot estimate the fit or its error."
+                "Cook's distance or the studentized residual is null in rows "
+                f"{listed(rows[:8].tolist(), len(rows))}: without such a row, the rest cannot "
+                "estimate the fit or its error."
             )
             notices.append(Notice("undefined", message))
     return {

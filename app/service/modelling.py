@@ -59,7 +59,10 @@ def _check_width(columns: int, limits: Limits, what: str) -> None:
 
 def _kinds(table: Table, names: Sequence[str]) -> list[Kind]:
     if (longest := max(names, key=len)) and len(longest) > _LONGEST_NAME:
-        detail = f"The name of column {quoted(longest)} has over {_LONGEST_NAME:,} characters. Shorten it."
+        detail = (
+            f"The name of column {quoted(longest)} has over {_LONGEST_NAME:,} characters. Shorten "
+            "it."
+        )
         raise GramfitError("invalid_data", detail, column=longest)
     return table.kinds(names)
 
@@ -67,7 +70,8 @@ def _kinds(table: Table, names: Sequence[str]) -> list[Kind]:
 def _from_features(
     options: FitOptions, data: Dataset, known: Collection[str], reserved: list[str], limits: Limits
 ) -> tuple[Specification, list[Notice]]:
-    table, target, notices = data.table, options.target, []
+    table, target = data.table, options.target
+    notices: list[Notice] = []
     check_degree(options.degree, limits, "degree")
     if target not in known:
         error = unknown_column(target, table.names, option="target")
@@ -87,7 +91,10 @@ def _from_features(
     )
     _check_width(width, limits, f"The model needs {width:,} columns")
     if options.curve != "linear" and len(features) != 1:
-        detail = f"A curve has one feature, and there are {listed(list(features))}. Choose one with features."
+        detail = (
+            f"A curve has one feature, and there are {listed(list(features))}. Choose one with "
+            "features."
+        )
         raise GramfitError("invalid_option", detail, option="curve")
     spec = _feature_specification(
         (target, _kinds(table, [target])[0]),
@@ -126,6 +133,7 @@ def _default_features(
     data: Dataset, target: str, reserved: list[str], limits: Limits
 ) -> tuple[dict[str, Kind], list[Notice]]:
     others = _others(data, {target, *reserved}, limits)
+    features: dict[str, Kind]
     if data.predictors is not None:
         predictors = set(data.predictors)
         names = [name for name in others if name in predictors]
@@ -142,7 +150,10 @@ def _default_features(
     ignored = [name for name in others if name not in features]
     if not features:
         aside = f" ({listed(ignored)} left out: {reason})" if ignored else ""
-        detail = f"There is no column to explain {quoted(target)} with{aside}. Add one, or name it in features."
+        detail = (
+            f"There is no column to explain {quoted(target)} with{aside}. Add one, or name it in "
+            "features."
+        )
         raise GramfitError("invalid_data", detail, option="features")
     return features, _ignored(ignored, reason)
 
@@ -150,7 +161,10 @@ def _default_features(
 def _ignored(names: Sequence[str], reason: str) -> list[Notice]:
     if not names:
         return []
-    message = f"Columns {listed(names)} were left out: {reason}. To use one, name it in features or a formula."
+    message = (
+        f"Columns {listed(names)} were left out: {reason}. To use one, name it in features or a "
+        "formula."
+    )
     return [Notice("column_ignored", message)]
 
 

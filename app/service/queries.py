@@ -15,8 +15,7 @@ from app.model.fit import Fit
 from app.model.predict import predict
 from app.model.read_back import check_readable, read_back
 from app.readers.json_forms import Grid, named
-from app.readers.judge import Conventions
-from app.readers.reader import Reader
+from app.readers.reader import table_of
 from app.readers.source import WholeSource
 from app.schemas import reply
 from app.schemas.request import FitOptions
@@ -41,14 +40,13 @@ def _within(option: str) -> Iterator[None]:
     except GramfitError as error:
         if "option" in error.place:
             raise
-        raise GramfitError(
-            error.code, f"In {option}: {error.detail}", **error.place, option=option
-        ) from None  # type: ignore[misc]
+        error.detail = f"In {option}: {error.detail}"
+        raise error.at(option=option) from None
 
 
 def numbers_in(grid: Grid, option: str, time_unit: TimeUnit = "day") -> Floats:
     """An option's list, under the same rule as any column."""
-    reader = Reader(named(grid, [option]), Conventions("."))
+    reader = table_of(named(grid, [option]), ".", None)
     try:
         return next(reader.blocks([option], [], time_unit)).numbers[option].values
     except GramfitError as error:
@@ -81,8 +79,9 @@ def _new_rows(
     if isinstance(given, Grid):
         if given.size and given.width != len(spec.inputs):
             detail = (
-                f"Each row of predict_at has {given.width:,} value{'s' * (given.width != 1)}, but the model takes "
-                f"{len(spec.inputs):,} ({listed(spec.inputs)}). Give a list of rows, or records with these names."
+                f"Each row of predict_at has {given.width:,} value{'s' * (given.width != 1)}, but "
+                f"the model takes {len(spec.inputs):,} ({listed(spec.inputs)}). Give a list of "
+                "rows, or records with these names."
             )
             raise GramfitError("invalid_data", detail, option="predict_at")
         given = named(given, spec.inputs)
@@ -90,7 +89,7 @@ def _new_rows(
     for name in spec.inputs:
         if name not in known:
             raise unknown_column(name, given.names)
-    reader = Reader(given, Conventions(options.decimal, options.date_order))
+    reader = table_of(given, options.decimal, options.date_order)
     numeric = list(spec.numeric[:-1])
     for name, kind in zip(numeric, reader.kinds(numeric), strict=True):
         if kind is Kind.DATE and name not in spec.dates:
@@ -115,7 +114,10 @@ def _new_weights(
         return None
     source = option if given is None else "new_weights"
     if len(weights) not in (1, count):
-        detail = f"new_weights has {len(weights):,} entries and {option} has {count:,}. Give one each, or one for all."
+        detail = (
+            f"new_weights has {len(weights):,} entries and {option} has {count:,}. Give one each, "
+            "or one for all."
+        )
         raise GramfitError("invalid_option", detail, option=source)
     if (weights <= 0).any():
         row = int((weights <= 0).argmax())
@@ -171,4 +173,4 @@ def _iso(value: float, unit: TimeUnit) -> str | None:
         )
     except OverflowError:
         return None
-    return moment and moment.isoformat() + "Z"
+    return moment.isoformat() + "Z" if moment else None

@@ -15,7 +15,7 @@ from app.stats.inference import coefficient_table
 
 
 def report(result: TableFit, confidence: float, notices: list[Notice]) -> reply.FitReply:
-    """The sections that every reply has. `warnings` is left for the caller to fill from `notices`."""
+    """The sections that every reply has. The caller fills `warnings` from `notices`."""
     fit, tally = result.fit, result.tally
     design, verdict = fit.design, verdict_on(fit)
     if tally.dropped:
@@ -51,7 +51,10 @@ def report(result: TableFit, confidence: float, notices: list[Notice]) -> reply.
         a, b = curve_of(fit, table[0])
         document["curve"] = {"a": a, "b": b}
         if math.isnan(a):
-            message = "The curve's a is beyond float64, as x is far from 0. The equation gives it in shifted form."
+            message = (
+                "The curve's a is beyond float64, as x is far from 0. The equation gives it in "
+                "shifted form."
+            )
             notices.append(Notice("undefined", message))
     return document
 
@@ -59,7 +62,8 @@ def report(result: TableFit, confidence: float, notices: list[Notice]) -> reply.
 def out_of_range(what: str) -> Notice:
     return Notice(
         "undefined",
-        f"Some numbers in {what} are beyond the range of float64, and null. Change the data's units.",
+        f"Some numbers in {what} are beyond the range of float64, and null. Change the data's "
+        "units.",
     )
 
 
@@ -67,7 +71,7 @@ def _conditioning(fit: Fit, verdict: Verdict, notices: list[Notice]) -> reply.Co
     raw, centred, _ = verdict.conditioning
     rank = len(fit.unpenalised.kept)
     multipliers = sum(abs(value) for _, found in verdict.aliased for value in found.values())
-    if rank and not math.isfinite(raw + centred) or math.isnan(multipliers):
+    if (rank and not math.isfinite(raw + centred)) or math.isnan(multipliers):
         notices.append(out_of_range("conditioning"))
     return {
         "status": verdict.status,
@@ -121,8 +125,8 @@ def _coefficient_notices(result: TableFit, table: Sequence[Sequence[float]]) -> 
             reason = "their robust standard error is 0"
             if np.isnan(errors[untestable]).any() and result.forced_rows:
                 reason = (
-                    f"they depend on rows of leverage 1 ({listed(result.forced_rows)}), where HC2 and HC3 "
-                    "are 0/0. Use HC1, or remove the terms that fit single rows"
+                    f"they depend on rows of leverage 1 ({listed(result.forced_rows)}), where HC2 "
+                    "and HC3 are 0/0. Use HC1, or remove the terms that fit single rows"
                 )
             notices.append(Notice("undefined", f"Tests of {names} are null: {reason}."))
     return [*notices, out_of_range("coefficients")] if beyond.any() else notices

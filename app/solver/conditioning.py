@@ -12,6 +12,7 @@ import numpy as np
 from app.arrays import Floats, Ints
 from app.jit import helper, kernel
 from app.solver import double_double as dd
+from app.solver.eigenvalue import largest_eigenvalue
 from app.solver.solution import Solution
 
 
@@ -27,7 +28,7 @@ def conditioning_of(solution: Solution, intercept: bool) -> Conditioning:
         number = 1.0 if intercept else math.nan
         return Conditioning(number, number, np.zeros(len(solution.kept)))
     factor = solution.factor
-    matrices, raw_scale, centred_scale = _scaled_matrices(
+    numbers = _condition_numbers(
         solution.raw_gram,
         solution.root,
         solution.gram,
@@ -36,37 +37,36 @@ def conditioning_of(solution: Solution, intercept: bool) -> Conditioning:
         solution.kept,
         intercept,
     )
-    roots = matrices[1::2]
-    matrices[1::2] = roots @ roots.transpose(0, 2, 1)
-    largest = np.linalg.eigvalsh(matrices)[:, -1].tolist()
-    raw = max(math.sqrt(largest[0] * largest[1]) * raw_scale, 1.0)
-    centred = max(math.sqrt(largest[-2] * largest[-1]) * centred_scale, 1.0)
-    return Conditioning(raw, centred, matrices[-1].diagonal())
+    return Conditioning(*numbers)
 
 
 @helper
-def _to_unit_columns(gram: Floats, root: Floats) -> float:
-    """Scale a Gram matrix and its inverse's root in place. Returns a factor taken out of the root."""
+def _condition_number(gram: Floats, root: Floats, inflation: Floats) -> float:
+    """From a Gram matrix and the root of its inverse, both of which are overwritten."""
     size = len(gram)
     lengths = np.empty(size)
-    largest = 0.0
+    largest = check = 0.0
     for i in range(size):
         lengths[i] = math.sqrt(gram[i, i])
         for j in range(size):
             root[i, j] *= lengths[i]
             largest = max(largest, abs(root[i, j]))
-    finite = True
     for i in range(size):
+        inflation[i] = 0.0
         for j in range(size):
             gram[i, j] /= lengths[i] * lengths[j]
+            # Its entries can be too large to square.
             root[i, j] /= largest
-            if not math.isfinite(gram[i, j] + root[i, j]):
-                gram[i, j], root[i, j], finite = 0.0, 0.0, False
-    return largest if finite else math.nan
+            inflation[i] += root[i, j] ** 2
+            check += gram[i, j] + root[i, j]
+    if not math.isfinite(check):
+        return math.nan
+    product = largest_eigenvalue(gram, False) * largest_eigenvalue(root, True)
+    return max(math.sqrt(product) * largest, 1.0)
 
 
 @kernel
-def _scaled_matrices(
+def _condition_numbers(
     raw_gram: Floats,
     raw_root: Floats,
     gram: Floats,
@@ -74,24 +74,22 @@ def _scaled_matrices(
     pivots: Floats,
     kept: Ints,
     intercept: bool,
-) -> tuple[Floats, float, float]:
-    """A Gram matrix and its inverse's root for the raw columns, then for the centred ones."""
+) -> tuple[float, float, Floats]:
     rank = len(kept)
-    matrices = np.zeros((4 if intercept else 2, rank, rank))
+    matrix, root, inflation = np.empty((rank, rank)), np.empty((rank, rank)), np.empty(rank)
     for i in range(rank):
         for j in range(rank):
-            matrices[0, i, j] = raw_gram[kept[i], kept[j]]
-            matrices[1, i, j] = raw_root[kept[i], j]
-    raw_scale = _to_unit_columns(matrices[0], matrices[1])
+            matrix[i, j], root[i, j] = raw_gram[kept[i], kept[j]], raw_root[kept[i], j]
+    raw = _condition_number(matrix, root, inflation)
     if not intercept:
-        return matrices, raw_scale, raw_scale
+        return raw, raw, inflation
 
-    # The intercept keeps its place with a 1 and a 0, which leave both largest eigenvalues alone.
-    matrices[2, 0, 0] = 1.0
+    matrix, root = np.empty((rank - 1, rank - 1)), np.empty((rank - 1, rank - 1))
     for i in range(1, rank):
         mean = dd.negative(dd.divide(dd.entry(gram, 0, kept[i]), dd.entry(gram, 0, 0)))
         for j in range(1, rank):
             correction = dd.multiply(mean, dd.entry(gram, 0, kept[j]))
-            matrices[2, i, j] = dd.add(dd.entry(gram, kept[i], kept[j]), correction)[0]
-            matrices[3, i, j] = remainders[0, kept[j], kept[i]] / math.sqrt(pivots[0, kept[j]])
-    return matrices, raw_scale, _to_unit_columns(matrices[2], matrices[3])
+            matrix[i - 1, j - 1] = dd.add(dd.entry(gram, kept[i], kept[j]), correction)[0]
+            root[i - 1, j - 1] = remainders[0, kept[j], kept[i]] / math.sqrt(pivots[0, kept[j]])
+    inflation[0] = 0.0
+    return raw, _condition_number(matrix, root, inflation[1:]), inflation

@@ -16,7 +16,7 @@ _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 
 class _Lanes(types.Type):
     def __init__(self) -> None:
-        super().__init__(name="Lanes")
+        super().__init__(name="Lanes")  # type: ignore[no-untyped-call]
 
 
 @register_model(_Lanes)

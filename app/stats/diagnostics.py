@@ -59,7 +59,8 @@ class ResidualTally:
             self._origin = float(residuals.mean())
         first = residuals - self._origin
         second = first * first
-        self._powers += [len(first), first.sum(), second.sum(), second @ first, second @ second]
+        powers = [len(first), first.sum(), second.sum(), second @ first, second @ second]
+        self._powers += np.array(powers)
 
         constant = np.ones(len(residuals))
         add_vectors(self._auxiliary, np.vstack([constant, influence.directions, residuals**2]))

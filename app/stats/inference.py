@@ -96,7 +96,7 @@ def _table(coefficients: Floats, spreads: Floats, exponents: Ints, quantile: flo
 def effects(solution: Solution, column: int) -> Floats:
     """(rank,): a working column's coordinates in the orthonormal directions."""
     kept = solution.kept
-    return solution.reduced[kept, column] / np.sqrt(solution.factor.pivots[0, kept])
+    return np.asarray(solution.reduced[kept, column] / np.sqrt(solution.factor.pivots[0, kept]))
 
 
 def response_effects(solution: Solution) -> Floats:

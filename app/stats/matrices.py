@@ -55,8 +55,7 @@ def correlation(centred: Floats) -> Floats:
     lengths = np.sqrt(centred.diagonal())
     lengths[lengths == 0] = np.nan
     matrix: Floats = np.clip(centred / lengths / lengths[:, None], -1.0, 1.0)
-    matrix = np.triu(matrix, 1) + np.triu(matrix, 1).T + np.diag(lengths / lengths)
-    return matrix
+    return np.asarray(np.triu(matrix, 1) + np.triu(matrix, 1).T + np.diag(lengths / lengths))
 
 
 @kernel

@@ -117,8 +117,8 @@ class Clustered:
         count = int(self._occurs.sum())
         if count < 2:
             detail = (
-                f"Clustered errors need at least 2 clusters, and column {quoted(self._column)} has 1. "
-                "Cluster by another column, or use HC3."
+                f"Clustered errors need at least 2 clusters, and column {quoted(self._column)} "
+                "has 1. Cluster by another column, or use HC3."
             )
             raise GramfitError("invalid_value", detail, column=self._column, option="cluster")
         sums = empty_sums(len(self._totals))
