@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba import extending
 from numba.core import caching
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -85,3 +86,9 @@ def reduction(function: Function) -> Function:
     Never for double-double arithmetic, which reordering destroys.
     """
     return _compiler(fastmath={"reassoc", "nnan", "nsz"}, entry_point=False)(function)
+
+
+def intrinsic(typer: Callable[..., Any]) -> Callable[..., Any]:
+    """A function that compiled code calls, given as the LLVM instructions that it stands for."""
+    compiled: Callable[..., Any] = extending.intrinsic(typer)
+    return compiled

@@ -59,6 +59,7 @@ def serve(
         # An access log would hold the query string, and with it the caller's data.
         access_log=False,
         server_header=False,
+        proxy_headers=False,
         ws="none",
     )
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from app.arrays import Floats, Ints, Mask
-from app.design.evaluation import UndefinedError, evaluate, typical_error
+from app.design.evaluation import UndefinedError, evaluate
 from app.design.expression import columns_in, written
 from app.design.functions import FUNCTIONS
 from app.design.layout import Layout
@@ -18,6 +18,7 @@ from app.solver.products import NO_LOWS, NO_WEIGHTS, Rows
 from app.table import Block, Labels, Numbers, described
 
 _NO_CODES = np.empty((0, 0), np.int64)
+_ONE_RUN = np.array((0, 1))
 
 
 class DesignBlock(NamedTuple):
@@ -25,8 +26,8 @@ class DesignBlock(NamedTuple):
 
     values: Floats  # (variables, rows)
     lows: Floats
+    errors: Floats
     weights: Floats
-    rounding: Floats  # (variables,), as `summarise` takes it
     codes: Ints  # (categories, rows), into `levels`
     levels: Levels  # those that occur, in order
     clusters: Labels | None
@@ -102,15 +103,14 @@ def design_block(
     if usable is not None:
         values = values.take(usable, axis=1)
         weights = weights[usable] if len(weights) else weights
-    rounding = np.full(len(values), np.nan)
+    errors = NO_LOWS
     lows = np.zeros(values.shape) if spec.dates else NO_LOWS
     for name in spec.dates:
         if name in block.numbers and (low_words := block.numbers[name].lows) is not None:
-            index = spec.numeric.index(name)
-            lows[index], rounding[index] = low_words[rows], 0.0
+            lows[spec.numeric.index(name)] = low_words[rows]
     if len(values) > len(spec.numeric):
         try:
-            _compute(spec, values, lows, rounding)
+            errors = _compute(spec, values, lows)
         except UndefinedError as error:
             row = error.row if usable is None else int(usable[error.row])
             raise _undefined(error, block.place(row)) from None
@@ -125,18 +125,21 @@ def design_block(
     clusters = None
     if cluster is not None:
         clusters = Labels(block.labels[cluster].codes[rows], block.labels[cluster].levels)
-    return DesignBlock(values, lows, weights, rounding, codes, tuple(levels), clusters, usable)
+    return DesignBlock(values, lows, errors, weights, codes, tuple(levels), clusters, usable)
 
 
-def _compute(spec: Specification, values: Floats, lows: Floats, rounding: Floats) -> None:
+def _compute(spec: Specification, values: Floats, lows: Floats) -> Floats:
+    """Fill in the computed variables, and return their errors."""
     columns = {
-        name: Numbers(values[index], lows[index] if rounding[index] == 0 else None)
+        name: Numbers(values[index], lows[index] if name in spec.dates else None)
         for index, name in enumerate(spec.numeric)
     }
+    errors = np.empty((len(values) - len(columns), values.shape[1]))
     for expression, index in spec.variables.items():
         if expression.op != "column":
-            result = evaluate(expression, columns)
-            values[index], rounding[index] = result.values, typical_error(result)
+            values[index], errors[index - len(columns)] = evaluate(expression, columns)
+    errors[~np.isfinite(errors)] = 0.0
+    return errors
 
 
 def _undefined(error: UndefinedError, place: Place) -> GramfitError:
@@ -169,6 +172,7 @@ def part_of(block: DesignBlock, rows: slice) -> DesignBlock:
     return block._replace(
         values=block.values[:, rows].copy(),
         lows=block.lows[:, rows].copy(),
+        errors=block.errors[:, rows].copy(),
         weights=block.weights[rows],
         codes=block.codes[:, rows],
         clusters=clusters and Labels(clusters.codes[rows], clusters.levels),
@@ -182,29 +186,43 @@ def numbering(levels: Levels, among: Levels) -> list[list[int]]:
     return [[index[level] for level in some] for some, index in zip(levels, positions, strict=True)]
 
 
-def arrange(block: DesignBlock, layout: Layout, levels: Levels) -> tuple[Rows, Ints | None]:
-    """The rows sorted into runs, and where each came from if they moved."""
-    values, lows, weights, _, codes, own_levels, _, _ = block
-    products, size = layout.columns.products, values.shape[1]
-    if not levels:
-        starts = np.array((0, size))
-        return Rows(values, lows, weights, products, layout.pieces, starts, layout.only_run), None
+class Arranged(NamedTuple):
+    rows: Rows
+    order: Ints | None  # where each row came from, if they moved
+    bounds: Ints  # the first run of each set, then the number of runs
 
+
+def arrange(
+    block: DesignBlock, layout: Layout, levels: Levels, sets: Ints | None = None
+) -> Arranged:
+    """Sort the rows into runs of the same levels, within each of `sets`, a number for each row."""
+    values, lows, errors, weights, codes, own_levels, _, _ = block
+    products, size = layout.columns.products, values.shape[1]
+    if not levels and sets is None:
+        starts = np.array((0, size))
+        rows = Rows(values, lows, errors, weights, products, layout.pieces, starts, layout.only_run)
+        return Arranged(rows, None, _ONE_RUN)
+
+    keys = list(codes)
     if own_levels != levels:
         moves = zip(numbering(own_levels, levels), codes, strict=True)
-        codes = np.array([np.array(moved)[own] for moved, own in moves])
-    # Sixteen-bit keys sort by radix, in linear time.
-    order = np.lexsort(codes.astype(np.min_scalar_type(max(layout.counts))))
-    codes = codes.take(order, axis=1)
-    changes = np.flatnonzero((codes[:, 1:] != codes[:, :-1]).any(axis=0))
+        keys = [np.array(moved)[own] for moved, own in moves]
+    table = np.array(keys if sets is None else [*keys, sets])
+    order = None
+    if levels or (table[0, 1:] < table[0, :-1]).any():
+        # Sixteen-bit keys sort by radix, in linear time.
+        order = np.lexsort(table.astype(np.min_scalar_type(table.max())))
+        table, values, lows, errors = (
+            part.take(order, axis=1) if len(part) else part
+            for part in (table, values, lows, errors)
+        )
+        weights = weights[order] if len(weights) else weights
+    changes = np.flatnonzero((table[:, 1:] != table[:, :-1]).any(axis=0))
     starts = np.concatenate(([0], changes + 1, [size]))
-    rows = Rows(
-        values.take(order, axis=1),
-        lows.take(order, axis=1) if len(lows) else lows,
-        weights[order] if len(weights) else weights,
-        products,
-        layout.pieces,
-        starts,
-        layout.columns_of(codes[:, starts[:-1]]),
-    )
-    return rows, order
+    runs = table[:, starts[:-1]]
+    columns = layout.columns_of(runs[: len(levels)])
+    bounds = np.array((0, len(columns)))
+    if sets is not None:
+        bounds = np.flatnonzero(np.diff(runs[-1], prepend=-1, append=-1))
+    rows = Rows(values, lows, errors, weights, products, layout.pieces, starts, columns)
+    return Arranged(rows, order, bounds)

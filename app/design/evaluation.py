@@ -48,13 +48,6 @@ def constant_of(expression: Expression) -> float | None:
         return None
 
 
-def typical_error(result: Inexact) -> float:
-    """The root mean square of the errors."""
-    errors = np.nan_to_num(result.errors, posinf=0.0)
-    largest = float(errors.max())
-    return largest and largest * math.sqrt(float(np.mean((errors / largest) ** 2)))
-
-
 def _checked(expression: Expression, columns: Mapping[str, Numbers]) -> Inexact:
     if expression.op == "column":
         return _as_typed(columns[expression.text].values)

@@ -137,4 +137,5 @@ class Layout:
                 always_centred[list(monomial)] = True
         product_of = np.array([index[monomial] for monomial, _ in self.keys])
         recentred = self.expansion([(monomial, cell, monomial) for monomial, cell in self.keys])
-        return Columns(products, product_of, recentred, always_centred)
+        exact = np.array([v.op == "column" and v.text in spec.dates for v in spec.variables])
+        return Columns(products, product_of, recentred, always_centred, exact)

@@ -30,6 +30,7 @@ class Design(NamedTuple):
     coding: Coding
     names: Sequence[str]  # of `coding.columns`
     spellings: Sequence[str]  # the same as arithmetic
+    left_side: str
 
 
 def in_level_order(labels: Collection[str]) -> tuple[str, ...]:
@@ -98,6 +99,7 @@ def _named(
             coding,
             [_name(spec, levels, column) for column in coding.columns],
             [spelling(spec, levels, column, {}) for column in coding.columns],
+            written(spec.target),
         )
         for coding in codings
     ]

@@ -10,16 +10,12 @@ from app.design.terms import Specification
 from app.model.summing import Sums
 from app.solver.basis import CONSTANT, RESPONSE
 from app.solver.moments import Moments
-from app.solver.solution import Solution, solve
+from app.solver.solution import NO_PENALTIES, Solution, solve
 from app.solver.variables import ORIGIN
 from app.stats.anova import Source, anova
-from app.stats.inference import (
-    Errors,
-    Statistics,
-    classical_errors,
-    effects,
-    statistics_of,
-)
+from app.stats.figures import R_SQUARED, Figures, N, figures_of
+from app.stats.inference import Errors, classical_errors, effects, t_quantile
+from app.stats.intervals import Margin
 
 
 class Fit(NamedTuple):
@@ -31,23 +27,23 @@ class Fit(NamedTuple):
     ridge: float
 
     @property
-    def df_residual(self) -> int:
-        return self.moments.rows - len(self.unpenalised.kept)
+    def df_residual(self) -> float:
+        return max(self.moments.n - len(self.unpenalised.kept), 0)
 
 
 def fit_sums(spec: Specification, sums: Sums, ridge: float = 0.0) -> Fit:
     """With classical errors."""
     levels, layout, moments = sums
     literal, *graded = designs_of(spec, levels, layout)
-    design, solution = literal, solve(layout.columns, literal.coding.basis, moments)
+    design, solution = literal, solve(layout.columns, literal.coding.basis, moments, NO_PENALTIES)
     for other in graded:
         # Lower-order terms first keeps more digits, but only the model's own order says which
         # column of a dependency is the aliased one.
-        better = solve(layout.columns, other.coding.basis, moments)
+        better = solve(layout.columns, other.coding.basis, moments, NO_PENALTIES)
         if len(better.kept) > len(solution.kept) or len(better.kept) == len(other.names):
             design, solution = other, better
     if not ridge:
-        errors = classical_errors(solution, moments.rows - len(solution.kept))
+        errors = classical_errors(solution, max(moments.n - len(solution.kept), 0))
         return Fit(design, moments, solution, errors, solution, 0.0)
     penalties = np.full(len(design.names), ridge)
     penalties[: spec.intercept] = 0.0
@@ -55,9 +51,20 @@ def fit_sums(spec: Specification, sums: Sums, ridge: float = 0.0) -> Fit:
     return Fit(design, moments, penalised, Errors(math.nan, 0), solution, ridge)
 
 
-def statistics(fit: Fit) -> Statistics:
-    if not fit.ridge:
-        return statistics_of(fit.solution, fit.moments, fit.errors)
+def margin_of(fit: Fit, confidence: float) -> Margin:
+    quantile = t_quantile(fit.errors.df, confidence)
+    return Margin(fit.errors.sigma, quantile, fit.moments.weight_scale)
+
+
+def fit_figures(fit: Fit, confidence: float) -> Figures:
+    found = figures_of(fit.solution, fit.moments, fit.errors, confidence)
+    if fit.ridge:
+        found.overall[:N] = math.nan
+        found.overall[R_SQUARED] = _ridge_r_squared(fit)
+    return found
+
+
+def _ridge_r_squared(fit: Fit) -> float:
     # Of the unpenalised sums of squares, at the penalised coefficients.
     squares, solution = fit.unpenalised.squares, fit.solution
     remainder = solution.factor.remainders[0, RESPONSE, : RESPONSE + 1]
@@ -66,15 +73,14 @@ def statistics(fit: Fit) -> Statistics:
         @ remainder
     )
     excess = float(np.sum(gap**2 / fit.unpenalised.factor.pivots[0, fit.unpenalised.kept]))
-    r_squared = math.nan if squares.constant else (squares.explained - excess) / squares.total
-    return Statistics(r_squared, *[math.nan] * 7)
+    return math.nan if squares.constant else (squares.explained - excess) / squares.total
 
 
 def anova_of(fit: Fit) -> list[Source]:
     design, solution = fit.design, fit.solution
     if design.coding.reported is not None:
         design = designs_of(design.spec, design.levels, design.layout)[0]
-        solution = solve(design.layout.columns, design.coding.basis, fit.moments)
+        solution = solve(design.layout.columns, design.coding.basis, fit.moments, NO_PENALTIES)
     explained = effects(solution, RESPONSE)
     if not design.spec.intercept and design.coding.shifted[-1]:
         # With no intercept to take it, the response's origin belongs to the terms.

@@ -46,6 +46,10 @@ class Tally(NamedTuple):
     dropped: int = 0
     first_dropped: tuple[Place, ...] = ()
 
+    def plus(self, rows: int, dropped: int, places: tuple[Place, ...]) -> "Tally":
+        shown = (self.first_dropped + places)[:SHOWN_DROPPED]
+        return Tally(self.rows + rows, self.dropped + dropped, shown)
+
 
 class TableFit(NamedTuple):
     fit: Fit
@@ -55,21 +59,25 @@ class TableFit(NamedTuple):
     forced_rows: tuple[int, ...] = ()  # of leverage 1, where that leaves robust errors undefined
 
 
-def fit_table(
-    spec: Specification, table: Table, rules: RowRules, method: Method, limits: Limits
-) -> TableFit:
-    sums, tally, kept = _first_pass(spec, table, rules, limits, method.needs_second_pass)
-    refuse_identifiers(spec, sums.layout.counts, sums.moments.rows)
-    fit = fit_sums(spec, sums, method.ridge)
-    if not method.needs_second_pass:
-        return TableFit(fit, tally)
-    blocks = kept or (select(spec, rules, block) for block in read(spec, table, rules))
-    return _second_pass(fit, tally, blocks, rules, method)
+class FirstPass(NamedTuple):
+    sums: Sums
+    tally: Tally
+    kept: list[Selected]  # empty unless they were asked for and are few enough
 
 
-def _first_pass(
-    spec: Specification, table: Table, rules: RowRules, limits: Limits, keep: bool
-) -> tuple[Sums, Tally, list[Selected]]:
+def first_pass(
+    spec: Specification, table: Table, rules: RowRules, limits: Limits, keep: bool = False
+) -> FirstPass:
+    total, tally, kept = summed_table(spec, table, rules, limits, keep)
+    if total is None:
+        raise no_rows(tally)
+    refuse_identifiers(spec, total.layout.counts, total.moments.rows)
+    return FirstPass(total, tally, kept)
+
+
+def summed_table(
+    spec: Specification, table: Table, rules: RowRules, limits: Limits, keep: bool = False
+) -> tuple[Sums | None, Tally, list[Selected]]:
     def summed(block: Block) -> tuple[Selected, Sums | None]:
         selected = select(spec, rules, block)
         return selected, selected.rows and sums_of(spec, selected.rows, limits)
@@ -77,19 +85,26 @@ def _first_pass(
     total, tally = None, Tally()
     kept: list[Selected] = []
     for selected, sums in ordered_map(summed, read(spec, table, rules, keep)):
-        places = (tally.first_dropped + selected.first_dropped)[:SHOWN_DROPPED]
-        tally = Tally(tally.rows + selected.size, tally.dropped + selected.dropped, places)
+        tally = tally.plus(selected.size, selected.dropped, selected.first_dropped)
         total = merged(spec, total, sums, limits) if total and sums else total or sums
         if keep and tally.rows * (len(spec.variables) + len(spec.categories)) <= _KEPT_VALUES:
             kept.append(selected)
         else:
             kept.clear()
-    if total is None:
-        raise _no_rows(tally)
     return total, tally, kept
 
 
-def _no_rows(tally: Tally) -> GramfitError:
+def finish(
+    spec: Specification, table: Table, rules: RowRules, method: Method, first: FirstPass
+) -> TableFit:
+    fit = fit_sums(spec, first.sums, method.ridge)
+    if not method.needs_second_pass:
+        return TableFit(fit, first.tally)
+    blocks = first.kept or (select(spec, rules, block) for block in read(spec, table, rules))
+    return _second_pass(fit, first.tally, blocks, rules, method)
+
+
+def no_rows(tally: Tally) -> GramfitError:
     if not tally.rows:
         return GramfitError("no_rows", "The data has no rows. Send at least one.")
     reasons = ["a missing value"] * bool(tally.dropped) + ["weight 0"] * (
@@ -153,9 +168,10 @@ def _parts(blocks: Iterable[Selected], rank: int) -> Iterator[tuple[int, DesignB
 def _influence(fit: Fit, projector: Projector, part: tuple[int, DesignBlock]) -> Influence:
     first_row, block = part
     size = block.values.shape[1]
-    projection = project(projector, *arrange(block, fit.design.layout, fit.design.levels))
+    arranged = arrange(block, fit.design.layout, fit.design.levels)
+    projection = project(projector, arranged.rows, arranged.order)
     rows = first_row + (np.arange(size) if block.usable is None else block.usable)
-    weights = block.weights * fit.moments.weights.scale if len(block.weights) else np.ones(size)
+    weights = block.weights * fit.moments.weight_scale if len(block.weights) else np.ones(size)
     return influence_of(fit.solution, projection, rows, weights, block.clusters)
 
 

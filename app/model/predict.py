@@ -5,20 +5,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.arrays import Floats, Mask
+from app.arrays import Floats, Ints, Mask
 from app.design.blocks import arrange, cut, design_block, gaps_in, missing_cell, stack
+from app.design.expression import Expression
 from app.design.functions import FUNCTIONS
 from app.design.inversion import invert
 from app.design.levels import Design
 from app.errors import GramfitError, Notice, WarningCode, listed, quoted, suggestion
-from app.model.fit import Fit
+from app.model.fit import Fit, margin_of
 from app.model.parallel import ordered_map
 from app.model.selection import BLOCK_VALUES
+from app.solver.products import Rows
 from app.solver.projection import Projector, estimable, project, projector_of
-from app.solver.solution import unscale_all
-from app.solver.variables import MAXIMUM, MINIMUM
-from app.stats.inference import spread_along, t_quantile
+from app.stats.inference import spread_along
+from app.stats.intervals import PREDICTION_ROWS, fill_predictions, mark_extrapolated
 from app.table import Block, described
+
+WEIGHT_NEEDED = Notice(
+    "weight_needed",
+    "The interval for a new observation depends on its weight, so it is null where that is not "
+    "given. Set new_weights.",
+)
 
 
 class Predictions(NamedTuple):
@@ -38,56 +45,55 @@ class _Located(NamedTuple):
     not_estimable: Mask
 
 
-def new_row_spreads(fit: Fit, weights: Floats | None, count: int) -> tuple[Floats, list[Notice]]:
-    """The standard deviation of a new observation about the fit, in the solver's units."""
-    if weights is None:
-        weights = np.full(count, np.nan if fit.design.spec.weighted else 1.0)
-    notices = []
-    if np.isnan(weights).any() and not np.isnan(fit.errors.sigma):
-        message = (
-            "The interval for a new observation depends on its weight, so it is null where that is "
-            "not given. Set new_weights."
-        )
-        notices.append(Notice("weight_needed", message))
-    with np.errstate(over="ignore"):
-        spreads = fit.errors.sigma / np.sqrt(weights) / np.sqrt(fit.moments.weights.scale)
-    return spreads, notices
+def weight_notices(fit: Fit, weights: Floats) -> list[Notice]:
+    return [WEIGHT_NEEDED] if fit.errors.sigma >= 0 and np.isnan(weights).any() else []
 
 
 def predict(
-    fit: Fit, rows: Block, weights: Floats | None, confidence: float, refuse_missing: bool
+    fit: Fit, rows: Block, weights: Floats, confidence: float, refuse_missing: bool
 ) -> Predictions:
+    """`weights` are those of the new rows, NaN where they are not known."""
     design, solution = fit.design, fit.solution
     projector = projector_of(design.layout.columns, design.coding.basis, fit.moments, solution)
     blocks = cut(rows, BLOCK_VALUES // (len(design.names) + 2) + 512)
     parts = list(ordered_map(partial(_locate, fit, projector, refuse_missing), blocks))
-    located = (
-        parts[0] if len(parts) == 1 else _Located(*map(np.concatenate, zip(*parts, strict=True)))
-    )
-    values, spreads = located.values, located.spreads
-    scatter, notices = new_row_spreads(fit, weights, rows.size)
-    quantile, exponent = t_quantile(fit.errors.df, confidence), int(solution.exponents[-1])
+    located = _Located(*map(np.concatenate, zip(*parts, strict=True)))
+    table, exponent = np.empty((PREDICTION_ROWS, rows.size)), int(solution.exponents[-1])
+    margin = margin_of(fit, confidence)
+    fill_predictions(table, located.values, located.spreads, weights, margin, exponent)
+    intervals, mean = in_own_units(design.spec.target, table)
 
-    target, mean = design.spec.target, None
-    with np.errstate(all="ignore"):
-        narrow, wide = quantile * spreads, quantile * np.hypot(spreads, scatter)
-        ends = [values, values - narrow, values + narrow, values - wide, values + wide]
-        expected = ~np.isnan(ends)
-        intervals = unscale_all(np.array(ends), exponent)
-        if target.op in FUNCTIONS and (log_of_base := FUNCTIONS[target.op].log_of_base):
-            lift = log_of_base * np.ldexp(scatter, exponent) ** 2 / 2
-            mean = invert(target, (intervals[0] + lift)[None], {})[0]
-    intervals = invert(target, intervals, {})
-
-    lost = (expected & ~np.isfinite(intervals)).any(axis=0)
-    lost |= (
-        np.isnan(values + (spreads if fit.errors.sigma >= 0 else 0))
-        & ~located.incomplete
-        & ~located.not_estimable
-    )
+    absent = ~np.isfinite(intervals)
+    lost = absent[0]
+    if fit.errors.sigma >= 0:
+        lost = absent[:3].any(axis=0) | (absent[3:].any(axis=0) & ~np.isnan(weights))
+    lost = lost & ~located.incomplete & ~located.not_estimable
     if mean is not None:
         lost |= np.isinf(mean)
-    return Predictions(intervals, located.extrapolated, mean, notices + _notices(located, lost))
+    notices = weight_notices(fit, weights) + _notices(located, lost)
+    return Predictions(intervals, located.extrapolated, mean, notices)
+
+
+def in_own_units(target: Expression, table: Floats) -> tuple[Floats, Floats | None]:
+    """From (PREDICTION_ROWS, rows): the intervals, and the mean of a logarithmic target."""
+    if target.op == "column":
+        return table[:-1], None
+    mean = None
+    if target.op in FUNCTIONS and (log_of_base := FUNCTIONS[target.op].log_of_base):
+        with np.errstate(over="ignore"):
+            mean = invert(target, table[:1] + log_of_base * table[-1] ** 2 / 2, {})[0]
+    return invert(target, table[:-1], {}), mean
+
+
+def arranged_rows(
+    design: Design, block: Block, stacked: Floats, usable: Ints | None
+) -> tuple[Rows, Ints]:
+    """New rows as the solver takes them, and where each is among the `usable` ones."""
+    _refuse_unknown_levels(design, block)
+    rows, order, _ = arrange(
+        design_block(design.spec, block, stacked, usable), design.layout, design.levels
+    )
+    return rows, np.arange(rows.values.shape[1]) if order is None else order
 
 
 def _locate(fit: Fit, projector: Projector, refuse_missing: bool, block: Block) -> _Located:
@@ -105,9 +111,8 @@ def _locate(fit: Fit, projector: Projector, refuse_missing: bool, block: Block) 
     if not size or located.incomplete.all():
         return located
 
-    _refuse_unknown_levels(fit.design, block)
-    rows = design_block(spec, block, stacked, usable)
-    projection = project(projector, *arrange(rows, fit.design.layout, fit.design.levels))
+    rows, order = arranged_rows(fit.design, block, stacked, usable)
+    projection = project(projector, rows, order)
     at = slice(None) if usable is None else usable
     with np.errstate(all="ignore"):
         lengths = np.sqrt(projection.squared_lengths[0])
@@ -115,11 +120,8 @@ def _locate(fit: Fit, projector: Projector, refuse_missing: bool, block: Block) 
         located.spreads[at] = spread_along(fit.errors, projection.directions, lengths)
         located.not_estimable[at] = ~estimable(projector, projection)
     located.values[located.not_estimable] = np.nan
-    count = len(spec.numeric) - 1
-    inputs, summary = rows.values[:count], fit.moments.summary[:, :count, None]
-    located.extrapolated[at] = ((inputs < summary[MINIMUM]) | (inputs > summary[MAXIMUM])).any(
-        axis=0
-    )
+    positions, inputs = order if usable is None else usable[order], len(spec.numeric) - 1
+    mark_extrapolated(located.extrapolated, rows.values, positions, fit.moments.summary, inputs)
     return located
 
 

@@ -1,7 +1,7 @@
 """Reads values of the target back to the predictor, by inverting the prediction interval."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,19 +9,16 @@ from app.arrays import Floats
 from app.design.evaluation import UndefinedError, evaluate
 from app.design.expression import Expression, written
 from app.design.inversion import NotMonotoneError, invert
+from app.design.levels import Design
 from app.design.terms import Specification
 from app.errors import GramfitError, Notice, listed, quoted
-from app.model.fit import Fit, scaled_origin
-from app.model.predict import new_row_spreads
-from app.solver.basis import RESPONSE
-from app.solver.variables import EXPONENT, MAXIMUM, MINIMUM, ORIGIN
-from app.stats.inference import t_quantile
+from app.model.fit import Fit, margin_of
+from app.solver.variables import MAXIMUM, MINIMUM
+from app.stats.intervals import Line, fill_readings
 from app.table import Numbers
 
-
-class Solutions(NamedTuple):
-    intervals: Floats  # (3, values): x, lower, upper; not finite where there is none
-    notices: list[Notice]
+_UNSOLVED = "have no solution: the fit is flat, or never reaches them"
+_UNBOUNDED = "have an unbounded interval: the data cannot rule out that the fit levels off first"
 
 
 def check_readable(spec: Specification) -> None:
@@ -37,46 +34,65 @@ def _unreadable(reason: str) -> GramfitError:
     return GramfitError("invalid_option", detail, option="solve_for")
 
 
-def read_back(fit: Fit, targets: Floats, weights: Floats | None, confidence: float) -> Solutions:
-    spec, summary = fit.design.spec, fit.moments.summary
+def line_of(design: Design) -> Line:
+    spec, shifted = design.spec, design.coding.shifted
     base, power = spec.terms[0].atoms[0].parts[0].powers[0]
-    variable = spec.variables[base]
-    scatter, notices = new_row_spreads(fit, weights, len(targets))
-    with np.errstate(all="ignore"):
-        intervals = _working_intervals(fit, _on_fitted_scale(spec, targets), scatter, confidence)
-        intervals = np.ldexp(intervals, power * int(summary[EXPONENT, variable]))
-        if fit.design.coding.shifted[spec.intercept]:
-            intervals += summary[ORIGIN, variable]
-    term = Expression("power", (base, Expression("number", value=power))) if power > 1 else base
+    return Line(
+        int(spec.intercept),
+        spec.variables[base],
+        power,
+        bool(shifted[spec.intercept]),
+        spec.variables[spec.target],
+        bool(shifted[-1]),
+    )
+
+
+def read_back(fit: Fit, targets: Floats, weights: Floats, confidence: float) -> Floats:
+    """(3, targets): x, lower and upper; not finite where there is none."""
+    spec, summary, errors = fit.design.spec, fit.moments.summary, fit.errors
+    margin = margin_of(fit, confidence)
+    if errors.unknown is not None:
+        margin = margin._replace(quantile=math.nan)
+    root = np.empty((0, 0)) if errors.root is None else np.ascontiguousarray(errors.root)
+    intervals, scaled = np.empty((3, len(targets))), on_fitted_scale(spec, targets)
+    line = line_of(fit.design)
+    fill_readings(intervals, fit.solution, summary, line, scaled, weights, margin, root)
     try:
-        intervals = invert(
-            term, intervals, {spec.inputs[0]: Numbers(summary[[MINIMUM, MAXIMUM], 0])}
-        )
+        return to_predictor(spec, intervals, summary[[MINIMUM, MAXIMUM], 0])
     except NotMonotoneError:
         name = quoted(spec.terms[0].name)
         raise _unreadable(
             f"The term must only rise or only fall over the data, unlike {name}"
         ) from None
 
-    unsolved = ~np.isfinite(intervals[0])
-    intervals[1:, unsolved] = np.nan
-    unbounded = ~np.isfinite(intervals[1:]).all(axis=0) & ~unsolved & ~np.isnan(scatter)
-    for rows, problem in (
-        (unsolved, "have no solution: the fit is flat, or never reaches them"),
-        (
-            unbounded,
-            "have an unbounded interval: the data cannot rule out that the fit levels off first",
-        ),
-    ):
-        if len(found := np.flatnonzero(rows)):
-            entries = listed(found[:8].tolist(), len(found))
-            notices.append(Notice("undefined", f"Entries {entries} of solve_for {problem}."))
-    return Solutions(intervals, notices)
+
+def to_predictor(spec: Specification, intervals: Floats, ends: Floats) -> Floats:
+    """From the term's values to those of its column, which lies between `ends` in the data."""
+    base, power = spec.terms[0].atoms[0].parts[0].powers[0]
+    term = Expression("power", (base, Expression("number", value=power))) if power > 1 else base
+    intervals = invert(term, intervals, {spec.inputs[0]: Numbers(ends)})
+    intervals[1:, ~np.isfinite(intervals[0])] = np.nan
+    return intervals
 
 
-def _on_fitted_scale(spec: Specification, targets: Floats) -> Floats:
-    if not len(targets):
-        return targets
+def reading_notices(intervals: Sequence[Sequence[float]], bounded: Sequence[bool]) -> list[Notice]:
+    """`bounded` says for each entry whether it could have had an interval."""
+    unsolved, unbounded = [], []
+    for entry, (x, lower, upper, expected) in enumerate(zip(*intervals, bounded, strict=True)):
+        if not math.isfinite(x):
+            unsolved.append(entry)
+        elif expected and not (math.isfinite(lower) and math.isfinite(upper)):
+            unbounded.append(entry)
+    return [
+        Notice("undefined", f"Entries {listed(entries)} of solve_for {problem}.")
+        for entries, problem in ((unsolved, _UNSOLVED), (unbounded, _UNBOUNDED))
+        if entries
+    ]
+
+
+def on_fitted_scale(spec: Specification, targets: Floats) -> Floats:
+    if spec.target.op == "column" or not len(targets):
+        return np.array(targets)
     try:
         return evaluate(spec.target, {spec.numeric[-1]: Numbers(targets)}).values
     except UndefinedError as error:
@@ -85,34 +101,3 @@ def _on_fitted_scale(spec: Specification, targets: Floats) -> Floats:
             "Give a value that the target can take."
         )
         raise GramfitError("invalid_value", detail, option="solve_for", row=error.row) from None
-
-
-def _working_intervals(fit: Fit, targets: Floats, scatter: Floats, confidence: float) -> Floats:
-    """Fieller's interval for the term's working column u.
-
-    With d the distance from the solution, it is where (slope d)² <= t² (c + 2 b d + a d²), the
-    right side being the variance of a new observation less the fit.
-    """
-    solution, errors, intercept = fit.solution, fit.errors, fit.design.spec.intercept
-    remainders, kept = solution.factor.remainders[0], solution.kept
-    if len(kept) <= intercept or not (slope := -remainders[RESPONSE, int(intercept)]):
-        return np.full((3, len(targets)), np.nan)
-    responses = np.ldexp(targets, -int(solution.exponents[-1])) - scaled_origin(fit)
-    centre = (responses + intercept * remainders[RESPONSE, 0]) / slope
-
-    # The direction of a row is `fixed + u * moving`.
-    whitening = remainders[kept, : 1 + intercept] / np.sqrt(solution.factor.pivots[0, kept, None])
-    whitening = errors.sigma * whitening if errors.root is None else errors.root.T @ whitening
-    fixed, moving = intercept * whitening[:, 0], whitening[:, -1]
-    at_centre = fixed[:, None] + moving[:, None] * centre
-    t_squared = t_quantile(errors.df, confidence) ** 2
-    b = t_squared * (moving @ at_centre)
-    c = t_squared * (np.sum(at_centre**2, axis=0) + scatter**2)
-    leading = slope**2 - t_squared * (moving @ moving)
-    if not leading > 0 or errors.unknown is not None:
-        # The slope may be zero, so values ever further out on both sides are plausible.
-        leading = math.nan
-    # The nearer end comes from the product of the roots, since their formula would cancel.
-    far = b + np.copysign(np.sqrt(b**2 + leading * c), b)
-    near = np.where(far == 0, 0.0, -c / far)
-    return np.array([centre, centre + near, centre + far / leading])

@@ -8,7 +8,7 @@ from app.design.levels import Levels, in_level_order, layout_of, refuse_identifi
 from app.design.terms import Specification
 from app.errors import GramfitError
 from app.limits import Limits
-from app.solver.moments import Moments, build, merge, widen
+from app.solver.moments import Moments, build, merge, part_of, widen
 
 
 class Sums(NamedTuple):
@@ -19,8 +19,8 @@ class Sums(NamedTuple):
 
 def sums_of(spec: Specification, block: DesignBlock, limits: Limits) -> Sums:
     layout = _layout(spec, block.levels, block.values.shape[1], limits)
-    rows, _ = arrange(block, layout, block.levels)
-    return Sums(block.levels, layout, build(layout.columns, rows, block.rounding))
+    rows, _, bounds = arrange(block, layout, block.levels)
+    return Sums(block.levels, layout, part_of(build(layout.columns, rows, bounds), 0))
 
 
 def merged(spec: Specification, first: Sums, second: Sums, limits: Limits) -> Sums:

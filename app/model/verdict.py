@@ -7,16 +7,11 @@ import numpy as np
 from app.errors import Notice, listed, quoted
 from app.model.fit import Fit
 from app.model.passes import Tally
-from app.solver.conditioning import Conditioning, conditioning_of
+from app.solver.conditioning import ILL_CONDITIONED, Conditioning, condition_numbers, offsets_cancel
 from app.solver.solution import dependency
 
 Status = Literal["ok", "ill_conditioned", "rank_deficient"]
 
-ILL_CONDITIONED = 100.0
-# Past this, raw coefficients lose half of float64's digits to cancellation.
-LARGE_OFFSET = 1e8
-# Offsets are to blame when they account for at least half of those digits.
-_OFFSETS_SHARE = 1e4
 # A term is named when its variance is inflated by at least this share of the worst one's.
 _INVOLVED = 0.02
 
@@ -30,7 +25,7 @@ class Verdict(NamedTuple):
 
 def verdict_on(fit: Fit) -> Verdict:
     solution, names = fit.unpenalised, fit.design.names
-    conditioning = conditioning_of(solution, fit.design.spec.intercept)
+    conditioning = condition_numbers(solution, fit.design.spec.intercept)
     raw, centred, _ = conditioning
     status: Status = "ill_conditioned" if centred > ILL_CONDITIONED else "ok"
     aliased = []
@@ -40,7 +35,7 @@ def verdict_on(fit: Fit) -> Verdict:
             (names[column], {names[k]: value for k, value in dependency(solution, column).items()})
             for column in np.flatnonzero(~solution.factor.resolved[: len(names)]).tolist()
         ]
-    return Verdict(status, conditioning, aliased, raw > max(LARGE_OFFSET, _OFFSETS_SHARE * centred))
+    return Verdict(status, conditioning, aliased, offsets_cancel(raw, centred))
 
 
 def dropped_notice(tally: Tally) -> Notice:
@@ -74,7 +69,7 @@ def notices_on(fit: Fit, verdict: Verdict) -> list[Notice]:
             "null."
         )
         notices.append(Notice("undefined", message))
-    elif not fit.df_residual:
+    elif fit.df_residual <= 0:
         message = (
             "There are as many coefficients as rows, so nothing is left to estimate the error "
             "from: errors, tests and intervals are null. Add rows, or remove terms."
@@ -111,7 +106,7 @@ def _rank_notice(fit: Fit, verdict: Verdict) -> Notice:
         else "Such terms are null and left out of the fit"
     )
     remedy = "Remove them, or add rows that tell them apart"
-    if not fit.df_residual:
+    if fit.df_residual <= 0:
         remedy = (
             f"There are too few rows ({fit.moments.rows:,}) for {len(fit.design.names):,} "
             "columns: add rows, or remove terms"

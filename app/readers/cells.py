@@ -9,11 +9,9 @@ from numpy.typing import NDArray
 
 from app.arrays import Floats, Ints, Mask
 from app.design.expression import number_text
+from app.readers.json_numbers import EXACT_LIMIT
 from app.readers.spelling import Meaning, read_text
 from app.table import Labels
-
-# From here on, float64 cannot tell neighbouring whole numbers apart.
-_EXACT_LIMIT = 2.0**53
 
 
 class Cells(NamedTuple):
@@ -71,7 +69,7 @@ def number_label(value: float) -> str:
 
 
 def _refuse_rounded(values: Floats) -> None:
-    rounded = np.abs(values) >= _EXACT_LIMIT
+    rounded = np.abs(values) >= EXACT_LIMIT
     if rounded.any():
         problem = "is too long to keep every digit as a label. Send the column's values as text"
         raise CellError(int(rounded.argmax()), problem)

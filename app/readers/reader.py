@@ -146,7 +146,7 @@ class Reader:
 
 
 class NumberReader:
-    """For a table of nothing but finite numbers, where there is nothing to judge."""
+    """For a table of nothing but finite numbers and gaps, where there is nothing to judge."""
 
     def __init__(self, source: WholeSource, arrays: Sequence[NDArray[Any]]) -> None:
         self.names = source.names
@@ -154,7 +154,11 @@ class NumberReader:
         self._arrays = dict(zip(source.names, arrays, strict=True))
 
     def kinds(self, names: Sequence[str]) -> list[Kind]:
-        return [Kind.NUMBER] * len(names)
+        arrays = self._arrays
+        return [
+            Kind.NUMBER if (first := arrays[name].item(0)) == first else _kind_of(arrays[name])
+            for name in names
+        ]
 
     def blocks(
         self,
@@ -167,6 +171,10 @@ class NumberReader:
             return Reader(self._source, Conventions()).blocks(numbers, labels, time_unit)
         read = {name: Numbers(np.asarray(self._arrays[name], np.float64)) for name in numbers}
         return iter([Block(0, self._source.size, read, {})])
+
+
+def _kind_of(values: Floats) -> Kind:
+    return Kind.EMPTY if np.isnan(values).all() else Kind.NUMBER
 
 
 def table_of(source: WholeSource, decimal: str | None, date_order: str | None) -> Table:

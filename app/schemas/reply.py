@@ -74,11 +74,11 @@ class Conditioning(_Document):
 class Statistics(_Document):
     """The fit as a whole."""
 
-    n: int
-    """The rows used."""
+    n: int | float
+    """The rows used. After `decay` it counts each old row as a fraction."""
     n_dropped: int
     """The rows left out for a missing value."""
-    df_residual: int
+    df_residual: int | float
     """n less the rank."""
     r_squared: Number
     """The share of the variation explained: about the mean if the model spans a constant, else
@@ -218,7 +218,7 @@ class AnovaRow(_Document):
 
     term: str
     """The term, or `residuals` in the last row."""
-    df: int
+    df: int | float
     """Its number of kept columns."""
     sum_sq: Number
     """Its weighted sum of squares."""
@@ -261,6 +261,17 @@ class FitReply(_Document):
     """With `diagnostics` in `include`."""
     anova: NotRequired[list[AnovaRow]]
     """With `anova` in `include`: the sequential table."""
+
+
+class PredictReply(_Document):
+    """What a saved model says."""
+
+    predictions: NotRequired[Predictions]
+    """With `predict_at`."""
+    solutions: NotRequired[Solutions]
+    """With `solve_for`."""
+    warnings: list[FitWarning]
+    """Empty if all is well."""
 
 
 class Problem(_Document):

@@ -1,51 +1,107 @@
 """One fit, from options and data to the reply. Every interface comes through here."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import orjson
 
+from app.design.levels import designs_of
+from app.design.terms import Specification
+from app.errors import Notice
 from app.limits import Limits
-from app.model.passes import Method, fit_table
+from app.model.passes import Method, TableFit, Tally, finish, first_pass
 from app.model.selection import RowRules
+from app.model.summing import Sums
+from app.model.verdict import dropped_notice
 from app.readers.json_forms import Grid
 from app.schemas.reply import FitReply
 from app.schemas.request import FitOptions
-from app.service import queries
+from app.service import ordinary
 from app.service.dataset import Dataset
 from app.service.extras import add_extras
 from app.service.modelling import specification_for
-from app.service.report import report
+from app.service.queries import Queries, add_answers, numbers_in, queries_for
+from app.service.report import report, warnings_of
+from app.solver.moments import as_batch
+from app.table import Table
+
+# Beyond this, solving a second time if the fit is not ordinary would cost more than is saved.
+_NARROW = 24
+_PLAIN = Method()
 
 
-def fit(options: FitOptions, data: Dataset, limits: Limits) -> FitReply:
+class Plan(NamedTuple):
+    """What a request asks for, checked against its table's columns."""
+
+    spec: Specification
+    rules: RowRules
+    method: Method
+    asked: Queries
+    options: FitOptions
+    notices: Sequence[Notice]
+
+    @property
+    def is_plain(self) -> bool:
+        return self.method is _PLAIN and not self.options.include
+
+
+def plan_for(options: FitOptions, data: Dataset, limits: Limits) -> Plan:
     spec, notices = specification_for(options, data, limits)
-    asked = queries.queries_for(spec, options)
-    weights = options.weights
+    weights, include = options.weights, options.include
     rules = RowRules(
-        queries.numbers_in(weights, "weights") if isinstance(weights, Grid) else weights,
+        numbers_in(weights, "weights") if isinstance(weights, Grid) else weights,
         options.cluster,
         options.missing == "error",
     )
-    include = options.include
-    method = Method(
-        options.ridge,
-        options.standard_errors,
-        options.lags or 0,
-        "residuals" in include,
-        "diagnostics" in include,
-    )
-    result = fit_table(spec, data.table, rules, method, limits)
+    method = _PLAIN
+    if include or options.ridge or options.standard_errors != "classical":
+        method = Method(
+            options.ridge,
+            options.standard_errors,
+            options.lags or 0,
+            "residuals" in include,
+            "diagnostics" in include,
+        )
+    return Plan(spec, rules, method, queries_for(spec, options), options, notices)
 
+
+def fit(options: FitOptions, data: Dataset, limits: Limits) -> FitReply:
+    return fit_by_plan(plan_for(options, data, limits), data.table, limits)
+
+
+def fit_by_plan(plan: Plan, table: Table, limits: Limits) -> FitReply:
+    spec, rules, method = plan.spec, plan.rules, plan.method
+    first = first_pass(spec, table, rules, limits, method.needs_second_pass)
+    return ordinary_reply(plan, first.sums, first.tally) or full_reply(
+        plan, finish(spec, table, rules, method, first)
+    )
+
+
+def ordinary_reply(plan: Plan, sums: Sums, tally: Tally) -> FitReply | None:
+    design = designs_of(plan.spec, sums.levels, sums.layout)[-1]
+    if not plan.is_plain or len(design.names) > _NARROW:
+        return None
+    [document] = ordinary.fits(design, as_batch(sums.moments), plan.asked, plan.options.confidence)
+    return document and with_tally(document, plan, tally)
+
+
+def full_reply(plan: Plan, result: TableFit) -> FitReply:
+    notices: list[Notice] = []
+    options = plan.options
     document = report(result, options.confidence, notices)
-    if asked.rows is not None:
-        document["predictions"] = queries.predictions(result.fit, asked, options, notices)
-    if asked.targets is not None:
-        document["solutions"] = queries.solutions(result.fit, asked, options, notices)
-    if include:
-        add_extras(document, result, include, notices)
-    document["warnings"] = [
-        {"code": code, "message": text} for code, text in dict.fromkeys(notices)
-    ]
+    add_answers(document, result.fit, plan.asked, options.confidence, notices)
+    add_extras(document, result, options.include, notices)
+    document["warnings"] = warnings_of(notices)
+    return with_tally(document, plan, result.tally)
+
+
+def with_tally(document: FitReply, plan: Plan, tally: Tally) -> FitReply:
+    """Say what became of the table's columns and rows."""
+    if tally.dropped:
+        document["statistics"]["n_dropped"] = tally.dropped
+        document["warnings"][:0] = warnings_of([dropped_notice(tally)])
+    if plan.notices:
+        document["warnings"][:0] = warnings_of(plan.notices)
     return document
 
 

@@ -8,17 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.arrays import Floats
+from app.arrays import Floats, Mask
 from app.design.terms import Specification
 from app.errors import GramfitError, Notice, listed, quoted, unknown_column
 from app.model.fit import Fit
-from app.model.predict import predict
-from app.model.read_back import check_readable, read_back
+from app.model.predict import predict, weight_notices
+from app.model.read_back import check_readable, read_back, reading_notices
 from app.readers.json_forms import Grid, named
 from app.readers.reader import table_of
 from app.readers.source import WholeSource
 from app.schemas import reply
 from app.schemas.request import FitOptions
+from app.solver.products import NO_WEIGHTS
 from app.table import SECONDS_IN, Block, Kind, TimeUnit
 
 _EPOCH = datetime(1970, 1, 1)
@@ -28,13 +29,17 @@ class Queries(NamedTuple):
     """Read and checked before the fit, so that a mistake in them costs no work."""
 
     rows: Block | None = None
-    row_weights: Floats | None = None
+    row_weights: Floats = NO_WEIGHTS  # NaN where they are needed and not known
     targets: Floats | None = None
-    target_weights: Floats | None = None
+    target_weights: Floats = NO_WEIGHTS
+    refuse_missing: bool = False
+
+
+_NOTHING = Queries()
 
 
 @contextmanager
-def _within(option: str) -> Iterator[None]:
+def within(option: str) -> Iterator[None]:
     try:
         yield
     except GramfitError as error:
@@ -56,11 +61,12 @@ def numbers_in(grid: Grid, option: str, time_unit: TimeUnit = "day") -> Floats:
 
 
 def queries_for(spec: Specification, options: FitOptions) -> Queries:
-    queries = Queries()
+    queries = _NOTHING
     if options.predict_at is not None:
-        with _within("predict_at"):
+        with within("predict_at"):
             rows, weights = _new_rows(spec, options.predict_at, options)
-        queries = Queries(rows, _new_weights(options.new_weights, weights, rows.size, "predict_at"))
+        known = _new_weights(spec, options.new_weights, weights, rows.size, "predict_at")
+        queries = Queries(rows, known, refuse_missing=options.missing == "error")
     if options.solve_for is not None:
         check_readable(spec)
         targets = numbers_in(options.solve_for, "solve_for", spec.time_unit)
@@ -68,7 +74,7 @@ def queries_for(spec: Specification, options: FitOptions) -> Queries:
             row = int(np.isnan(targets).argmax())
             detail = f"Entry {row} of solve_for is missing. Remove it."
             raise GramfitError("missing_value", detail, option="solve_for", row=row)
-        weights = _new_weights(options.new_weights, None, len(targets), "solve_for")
+        weights = _new_weights(spec, options.new_weights, None, len(targets), "solve_for")
         queries = queries._replace(targets=targets, target_weights=weights)
     return queries
 
@@ -107,11 +113,11 @@ def _new_rows(
 
 
 def _new_weights(
-    given: Grid | None, column: Floats | None, count: int, option: str
-) -> Floats | None:
+    spec: Specification, given: Grid | None, column: Floats | None, count: int, option: str
+) -> Floats:
     weights = column if given is None else numbers_in(given, "new_weights")
     if weights is None:
-        return None
+        return np.full(count, np.nan if spec.weighted else 1.0)
     source = option if given is None else "new_weights"
     if len(weights) not in (1, count):
         detail = (
@@ -125,45 +131,60 @@ def _new_weights(
             f"The weight in entry {row} of {source} must be above 0, since a weight is 1/variance."
         )
         raise GramfitError("invalid_value", detail, option=source, row=row)
-    return np.broadcast_to(weights, count)
+    return np.broadcast_to(weights, count).copy()
 
 
-def predictions(
-    fit: Fit, queries: Queries, options: FitOptions, notices: list[Notice]
+def add_answers(
+    document: reply.FitReply | reply.PredictReply,
+    fit: Fit,
+    asked: Queries,
+    confidence: float,
+    notices: list[Notice],
+) -> None:
+    if asked.rows is not None:
+        with within("predict_at"):
+            result = predict(fit, asked.rows, asked.row_weights, confidence, asked.refuse_missing)
+        notices += result.notices
+        document["predictions"] = predictions_section(*result[:3])
+    if asked.targets is not None:
+        weights = asked.target_weights
+        intervals = read_back(fit, asked.targets, weights, confidence)[:, None]
+        usable = weights if fit.errors.sigma >= 0 else weights * np.nan
+        document["solutions"], found = next(solutions_sections(fit.design.spec, intervals, usable))
+        notices += weight_notices(fit, weights) + found
+
+
+def predictions_section(
+    intervals: Floats, extrapolated: Mask, mean: Floats | None
 ) -> reply.Predictions:
-    assert queries.rows is not None
-    with _within("predict_at"):
-        result = predict(
-            fit, queries.rows, queries.row_weights, options.confidence, options.missing == "error"
-        )
-    notices += result.notices
-    value, ci_lower, ci_upper, pi_lower, pi_upper = result.intervals
     section: reply.Predictions = {
-        "value": value,
-        "ci_lower": ci_lower,
-        "ci_upper": ci_upper,
-        "pi_lower": pi_lower,
-        "pi_upper": pi_upper,
-        "extrapolated": result.extrapolated,
+        "value": intervals[0],
+        "ci_lower": intervals[1],
+        "ci_upper": intervals[2],
+        "pi_lower": intervals[3],
+        "pi_upper": intervals[4],
+        "extrapolated": extrapolated,
     }
-    if result.mean is not None:
-        section["mean"] = result.mean
+    if mean is not None:
+        section["mean"] = mean
     return section
 
 
-def solutions(
-    fit: Fit, queries: Queries, options: FitOptions, notices: list[Notice]
-) -> reply.Solutions:
-    assert queries.targets is not None
-    spec = fit.design.spec
-    result = read_back(fit, queries.targets, queries.target_weights, options.confidence)
-    notices += result.notices
-    rows = result.intervals.tolist()
-    if spec.inputs[0] in spec.dates:
-        rows = [[_iso(value, spec.time_unit) for value in row] for row in rows]
-        if sum(row.count(None) for row in rows) > np.count_nonzero(~np.isfinite(result.intervals)):
-            notices.append(Notice("undefined", "Solutions outside the years 1 to 9999 are null."))
-    return {"x": rows[0], "lower": rows[1], "upper": rows[2]}
+def solutions_sections(
+    spec: Specification, intervals: Floats, weights: Floats
+) -> Iterator[tuple[reply.Solutions, list[Notice]]]:
+    """For each fit in (3, fits, targets). There is no interval where the weight is NaN."""
+    bounded, dated = (~np.isnan(weights)).tolist(), spec.inputs[0] in spec.dates
+    gaps = np.count_nonzero(~np.isfinite(intervals), axis=(0, 2)).tolist()
+    for rows, absent in zip(intervals.transpose(1, 0, 2).tolist(), gaps, strict=True):
+        notices = reading_notices(rows, bounded) if absent else []
+        if dated:
+            rows = [[_iso(value, spec.time_unit) for value in row] for row in rows]
+            if rows[0].count(None) + rows[1].count(None) + rows[2].count(None) > absent:
+                notices.append(
+                    Notice("undefined", "Solutions outside the years 1 to 9999 are null.")
+                )
+        yield {"x": rows[0], "lower": rows[1], "upper": rows[2]}, notices
 
 
 def _iso(value: float, unit: TimeUnit) -> str | None:

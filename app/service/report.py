@@ -1,28 +1,26 @@
 """Writes a fit up as the reply."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from app.design.levels import Design
 from app.errors import Notice, listed
-from app.model.equation import curve_of, equation_of
-from app.model.fit import Fit, statistics
+from app.model.equation import curve_of, equation_of, shifted_equation_of
+from app.model.fit import Fit, fit_figures
 from app.model.passes import TableFit
-from app.model.verdict import Verdict, dropped_notice, notices_on, verdict_on
+from app.model.verdict import Verdict, notices_on, verdict_on
 from app.schemas import reply
-from app.stats.inference import coefficient_table
+from app.stats import figures
 
 
-def report(result: TableFit, confidence: float, notices: list[Notice]) -> reply.FitReply:
-    """The sections that every reply has. The caller fills `warnings` from `notices`."""
-    fit, tally = result.fit, result.tally
-    design, verdict = fit.design, verdict_on(fit)
-    if tally.dropped:
-        notices.append(dropped_notice(tally))
-    notices += notices_on(fit, verdict)
-
-    table = coefficient_table(fit.solution, fit.errors, confidence).tolist()
+def document_of(
+    design: Design, equation: str, table: Sequence[Sequence[float]], overall: Sequence[float]
+) -> reply.FitReply:
+    """From a fit's figures, as if all were well."""
+    r_squared, adjusted, sigma, f, f_p, likelihood, aic, bic, n, rank, _, _, raw, centred = overall
+    n, rank = int(n) if n.is_integer() else n, int(rank)
     coefficients: list[reply.Coefficient] = [
         {
             "term": term,
@@ -33,29 +31,70 @@ def report(result: TableFit, confidence: float, notices: list[Notice]) -> reply.
             "ci_lower": lower,
             "ci_upper": upper,
         }
-        for term, estimate, error, t, p, lower, upper in zip(design.names, *table, strict=True)
+        for term, estimate, error, t, p, lower, upper, _ in zip(design.names, *table, strict=True)
     ]
+    if design.coding.reported is not None:
+        coefficients = [coefficients[index] for index in design.coding.reported]
     document: reply.FitReply = {
         "formula": design.spec.formula,
-        "equation": equation_of(fit, table[0], verdict.large_offset),
+        "equation": equation,
         "coefficients": coefficients,
-        "conditioning": _conditioning(fit, verdict, notices),
-        "statistics": _statistics(fit, tally.dropped, notices),
+        "conditioning": {
+            "status": "ok",
+            "rank": rank,
+            "columns": len(coefficients),
+            "condition_number": raw,
+            "centered_condition_number": centred,
+            "aliased": [],
+        },
+        "statistics": {
+            "n": n,
+            "n_dropped": 0,
+            "df_residual": n - rank if n > rank else 0,
+            "r_squared": r_squared,
+            "adjusted_r_squared": adjusted,
+            "residual_std_error": sigma,
+            "f_statistic": f,
+            "f_p_value": f_p,
+            "log_likelihood": likelihood,
+            "aic": aic,
+            "bic": bic,
+        },
         "warnings": [],
     }
-    if math.isnan(sum(map(sum, table))):
-        notices += _coefficient_notices(result, table)
-    if design.coding.reported is not None:
-        document["coefficients"] = [coefficients[index] for index in design.coding.reported]
     if design.spec.curve != "linear":
-        a, b = curve_of(fit, table[0])
+        a, b = curve_of(design, table[figures.ESTIMATE])
         document["curve"] = {"a": a, "b": b}
-        if math.isnan(a):
-            message = (
-                "The curve's a is beyond float64, as x is far from 0. The equation gives it in "
-                "shifted form."
-            )
-            notices.append(Notice("undefined", message))
+    return document
+
+
+def warnings_of(notices: Iterable[Notice]) -> list[reply.FitWarning]:
+    return [{"code": code, "message": text} for code, text in dict.fromkeys(notices)]
+
+
+def report(result: TableFit, confidence: float, notices: list[Notice]) -> reply.FitReply:
+    """Any fit, with a notice for whatever is amiss. The caller fills `warnings` from them."""
+    fit = result.fit
+    design, verdict = fit.design, verdict_on(fit)
+    notices += notices_on(fit, verdict)
+    table, overall = (part.tolist() for part in fit_figures(fit, confidence))
+    overall[figures.RANK] = len(fit.unpenalised.kept)
+    overall[figures.RAW_CONDITION :] = verdict.conditioning[:2]
+    if verdict.large_offset:
+        equation = shifted_equation_of(fit)
+    else:
+        equation = equation_of(design, table[figures.ESTIMATE], table[figures.CANCELLATION])
+    document = document_of(design, equation, table, overall)
+    _add_verdict(document["conditioning"], verdict, notices)
+    notices += _statistics_notices(fit, overall)
+    if math.isnan(sum(map(sum, table))):
+        notices += _coefficient_notices(result, table[: figures.CANCELLATION])
+    if "curve" in document and math.isnan(document["curve"]["a"] or 0):
+        message = (
+            "The curve's a is beyond float64, as x is far from 0. The equation gives it in "
+            "shifted form."
+        )
+        notices.append(Notice("undefined", message))
     return document
 
 
@@ -67,47 +106,25 @@ def out_of_range(what: str) -> Notice:
     )
 
 
-def _conditioning(fit: Fit, verdict: Verdict, notices: list[Notice]) -> reply.Conditioning:
+def _add_verdict(section: reply.Conditioning, verdict: Verdict, notices: list[Notice]) -> None:
     raw, centred, _ = verdict.conditioning
-    rank = len(fit.unpenalised.kept)
     multipliers = sum(abs(value) for _, found in verdict.aliased for value in found.values())
-    if (rank and not math.isfinite(raw + centred)) or math.isnan(multipliers):
+    if (section["rank"] and not math.isfinite(raw + centred)) or math.isnan(multipliers):
         notices.append(out_of_range("conditioning"))
-    return {
-        "status": verdict.status,
-        "rank": rank,
-        "columns": len(fit.design.names),
-        "condition_number": raw,
-        "centered_condition_number": centred,
-        "aliased": [{"term": term, "depends_on": {**found}} for term, found in verdict.aliased],
-    }
+    section["status"] = verdict.status
+    section["aliased"] = [{"term": t, "depends_on": {**found}} for t, found in verdict.aliased]
 
 
-def _statistics(fit: Fit, dropped: int, notices: list[Notice]) -> reply.Statistics:
-    found = statistics(fit)
-    if fit.errors.sigma > 0:
-        if math.isnan(found.f_statistic):
-            reason = "the model has no term to test"
-            if len(fit.solution.kept) > fit.solution.squares.spans_constant:
-                reason = (
-                    "the robust covariance is singular, as it is with fewer clusters than terms"
-                )
-            notices.append(Notice("undefined", f"F is null: {reason}."))
-        if math.isnan(found.residual_std_error):
-            notices.append(out_of_range("statistics"))
-    return {
-        "n": fit.moments.rows,
-        "n_dropped": dropped,
-        "df_residual": fit.df_residual,
-        "r_squared": found.r_squared,
-        "adjusted_r_squared": found.adjusted_r_squared,
-        "residual_std_error": found.residual_std_error,
-        "f_statistic": found.f_statistic,
-        "f_p_value": found.f_p_value,
-        "log_likelihood": found.log_likelihood,
-        "aic": found.aic,
-        "bic": found.bic,
-    }
+def _statistics_notices(fit: Fit, overall: Sequence[float]) -> list[Notice]:
+    notices = []
+    if fit.errors.sigma > 0 and math.isnan(overall[figures.F_VALUE]):
+        reason = "the model has no term to test"
+        if overall[figures.TESTED]:
+            reason = "the robust covariance is singular, as it is with fewer clusters than terms"
+        notices.append(Notice("undefined", f"F is null: {reason}."))
+    if fit.errors.sigma > 0 and math.isnan(overall[figures.SIGMA]):
+        notices.append(out_of_range("statistics"))
+    return notices
 
 
 def _coefficient_notices(result: TableFit, table: Sequence[Sequence[float]]) -> list[Notice]:

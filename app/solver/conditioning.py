@@ -9,11 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.arrays import Floats, Ints
+from app.arrays import Floats
 from app.jit import helper, kernel
 from app.solver import double_double as dd
 from app.solver.eigenvalue import largest_eigenvalue
 from app.solver.solution import Solution
+
+ILL_CONDITIONED = 100.0
+# Past this, raw coefficients lose half of float64's digits to cancellation.
+_LARGE_OFFSET = 1e8
+# Offsets are to blame when they account for at least half of those digits.
+_OFFSETS_SHARE = 1e4
 
 
 class Conditioning(NamedTuple):
@@ -22,22 +28,9 @@ class Conditioning(NamedTuple):
     inflation: Floats  # (rank,): proportional to each kept column's variance inflation, centred
 
 
-def conditioning_of(solution: Solution, intercept: bool) -> Conditioning:
-    """With `intercept`, column 0 is the intercept."""
-    if len(solution.kept) <= intercept:
-        number = 1.0 if intercept else math.nan
-        return Conditioning(number, number, np.zeros(len(solution.kept)))
-    factor = solution.factor
-    numbers = _condition_numbers(
-        solution.raw_gram,
-        solution.root,
-        solution.gram,
-        factor.remainders,
-        factor.pivots,
-        solution.kept,
-        intercept,
-    )
-    return Conditioning(*numbers)
+@kernel
+def offsets_cancel(raw: float, centred: float) -> bool:
+    return raw > max(_LARGE_OFFSET, _OFFSETS_SHARE * centred)
 
 
 @helper
@@ -66,23 +59,20 @@ def _condition_number(gram: Floats, root: Floats, inflation: Floats) -> float:
 
 
 @kernel
-def _condition_numbers(
-    raw_gram: Floats,
-    raw_root: Floats,
-    gram: Floats,
-    remainders: Floats,
-    pivots: Floats,
-    kept: Ints,
-    intercept: bool,
-) -> tuple[float, float, Floats]:
-    rank = len(kept)
+def condition_numbers(solution: Solution, intercept: bool) -> Conditioning:
+    """With `intercept`, column 0 is the intercept."""
+    raw_gram, raw_root, gram, kept = solution.raw_gram, solution.root, solution.gram, solution.kept
+    remainders, pivots, rank = solution.factor.remainders, solution.factor.pivots, len(kept)
+    if rank <= intercept:
+        number = 1.0 if intercept else math.nan
+        return Conditioning(number, number, np.zeros(rank))
     matrix, root, inflation = np.empty((rank, rank)), np.empty((rank, rank)), np.empty(rank)
     for i in range(rank):
         for j in range(rank):
             matrix[i, j], root[i, j] = raw_gram[kept[i], kept[j]], raw_root[kept[i], j]
     raw = _condition_number(matrix, root, inflation)
     if not intercept:
-        return raw, raw, inflation
+        return Conditioning(raw, raw, inflation)
 
     matrix, root = np.empty((rank - 1, rank - 1)), np.empty((rank - 1, rank - 1))
     for i in range(1, rank):
@@ -92,4 +82,4 @@ def _condition_numbers(
             matrix[i - 1, j - 1] = dd.add(dd.entry(gram, kept[i], kept[j]), correction)[0]
             root[i - 1, j - 1] = remainders[0, kept[j], kept[i]] / math.sqrt(pivots[0, kept[j]])
     inflation[0] = 0.0
-    return raw, _condition_number(matrix, root, inflation[1:]), inflation
+    return Conditioning(raw, _condition_number(matrix, root, inflation[1:]), inflation)

@@ -12,22 +12,23 @@ from app.arrays import Floats
 from app.jit import helper, reduction
 
 # A residual this small leaves an error of its square over the gap to the next eigenvalue.
-_CONVERGED = 1e-9
+_CONVERGED = 1e-8
 _CHECK_EVERY = 8
 
 
+# Rows are named by number, because making a view of one takes as long as working through it.
 @reduction
-def _dot(a: Floats, b: Floats) -> float:
+def _dot(a: Floats, row: int, b: Floats, other: int) -> float:
     total = 0.0
-    for i in range(len(a)):
-        total += a[i] * b[i]
+    for i in range(a.shape[1]):
+        total += a[row, i] * b[other, i]
     return total
 
 
 @helper
-def _add_multiple(target: Floats, factor: float, source: Floats) -> None:
-    for i in range(len(target)):
-        target[i] += factor * source[i]
+def _add_multiple(target: Floats, row: int, factor: float, source: Floats, other: int) -> None:
+    for i in range(target.shape[1]):
+        target[row, i] += factor * source[other, i]
 
 
 @helper
@@ -57,24 +58,27 @@ def _largest_of_tridiagonal(diagonal: Floats, beside: Floats, size: int) -> tupl
 def largest_eigenvalue(matrix: Floats, is_root: bool) -> float:
     """Of a positive semidefinite matrix or, with `is_root`, of matrix.T @ matrix."""
     size = len(matrix)
-    basis = np.empty((size + 1, size))
+    basis, image = np.empty((size, size)), np.empty((1, size))
     diagonal, beside = np.zeros(size), np.zeros(size + 1)
     for i in range(size):
         # No pattern, so that no symmetry of a design makes it orthogonal to the eigenvector.
-        basis[0, i] = math.sin((i + 1.0) ** 2)
-    length, value = math.sqrt(_dot(basis[0], basis[0])), 0.0
+        image[0, i] = math.sin((i + 1.0) ** 2)
+    length, value = math.sqrt(_dot(image, 0, image, 0)), 0.0
     for step in range(size):
-        vector, image = basis[step], basis[step + 1]
         for i in range(size):
-            vector[i], image[i] = vector[i] / length, 0.0
+            basis[step, i], image[0, i] = image[0, i] / length, 0.0
         for i in range(size):
-            _add_multiple(image, _dot(matrix[i], vector) if is_root else vector[i], matrix[i])
-        diagonal[step] = _dot(image, vector)
-        # Twice, because once leaves what rounding put back.
-        for _ in range(2):
-            for earlier in range(step + 1):
-                _add_multiple(image, -_dot(image, basis[earlier]), basis[earlier])
-        length = beside[step + 1] = math.sqrt(_dot(image, image))
+            along = _dot(matrix, i, basis, step)
+            if is_root:
+                _add_multiple(image, 0, along, matrix, i)
+            else:
+                image[0, i] = along
+        diagonal[step] = _dot(image, 0, basis, step)
+        # The last two vectors hold nearly all that must go. The rest is what rounding put back.
+        for first in (max(step - 1, 0), 0):
+            for earlier in range(first, step + 1):
+                _add_multiple(image, 0, -_dot(image, 0, basis, earlier), basis, earlier)
+        length = beside[step + 1] = math.sqrt(_dot(image, 0, image, 0))
         exhausted = step + 1 == size or length <= _CONVERGED**1.5 * diagonal[0]
         if exhausted or (step + 1) % _CHECK_EVERY == 0:
             value, last_entry = _largest_of_tridiagonal(diagonal, beside, step + 1)

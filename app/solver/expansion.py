@@ -11,9 +11,8 @@ The structure depends only on the model, so it is worked out once and reused for
 import numpy as np
 
 from app.arrays import Floats, Ints
-from app.jit import helper, kernel
+from app.jit import helper
 from app.solver import double_double as dd
-from app.solver.products import products_of
 
 TARGET, SOURCE, POWER, MULTIPLE = range(4)
 
@@ -51,8 +50,3 @@ def gram_of_targets(expansion: Ints, powers: Floats, gram: Floats) -> Floats:
 def in_sources(expansion: Ints, powers: Floats, combinations: Floats, sources: int) -> Floats:
     """Rewrite combinations of targets, one per row, as combinations of sources, one per column."""
     return _move_rows(expansion, powers, dd.transposed(combinations), sources, True)
-
-
-@kernel
-def expand_gram(expansion: Ints, products: Ints, point: Floats, gram: Floats) -> Floats:
-    return gram_of_targets(expansion, products_of(products, point), gram)

@@ -109,12 +109,14 @@ def _add_block(block: Floats, count: int, scales: Floats, has_low: Mask, sums: F
 
 
 @kernel
-def add_rows(sums: Floats, rows: Rows, summary: Floats, weight_scale: float) -> None:
-    """Add the rows' weighted products to `sums` (2, columns, columns)."""
+def add_rows(
+    sums: Floats, rows: Rows, first_run: int, stop_run: int, summary: Floats, weight_scale: float
+) -> None:
+    """Add the weighted products of some runs of rows to `sums` (2, columns, columns)."""
     size = len(rows.products)
-    block = new_block(size, rows.values.shape[1])
+    block = new_block(size, rows.starts[stop_run] - rows.starts[first_run])
     scales, has_low = np.empty(size), np.empty(size, np.bool_)
-    for run in range(len(rows.columns)):
+    for run in range(first_run, stop_run):
         run_sums = np.zeros((2, size, size))
         stop = rows.starts[run + 1]
         for first in range(rows.starts[run], stop, BLOCK_ROWS):

@@ -3,37 +3,37 @@
 LLVM will not vectorise a sum whose order matters, so the Gram kernel spells its vectors out.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils, types
-from numba.extending import intrinsic, models, register_model
+from numba.core import cgutils, config, types
+from numba.core.codegen import get_host_cpu_features
+from numba.extending import models, register_model
 
-WIDTH = 4
+from app.jit import intrinsic
+
+# Those that Numba compiles for, and keys its cache on.
+_CHOSEN = vars(config)["CPU_FEATURES"]
+_FEATURES = get_host_cpu_features() if _CHOSEN is None else _CHOSEN
+WIDTH = 8 if "+avx512f" in (_FEATURES) else 4
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 
 
 class _Lanes(types.Type):
     def __init__(self) -> None:
-        super().__init__(name="Lanes")  # type: ignore[no-untyped-call]
+        super().__init__(name="Lanes")
 
 
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, front_end_type: Any) -> None:
-        super().__init__(manager, front_end_type, _VECTOR)
+        super().__init__(manager, front_end_type, _VECTOR)  # type: ignore[no-untyped-call]
 
 
 _LANES = _Lanes()
 
 
-def _intrinsic(typer: Callable[..., Any]) -> Callable[..., Any]:
-    compiled: Callable[..., Any] = intrinsic(typer)
-    return compiled
-
-
-@_intrinsic
+@intrinsic
 def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a*b + c with one rounding, on three floats or three vectors."""
 
@@ -46,17 +46,17 @@ def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     return a(a, a, a), emit
 
 
-@_intrinsic
+@intrinsic
 def plus(_: Any, a: Any, b: Any) -> Any:
     return a(a, a), lambda context, builder, signature, arguments: builder.fadd(*arguments)
 
 
-@_intrinsic
+@intrinsic
 def minus(_: Any, a: Any, b: Any) -> Any:
     return a(a, a), lambda context, builder, signature, arguments: builder.fsub(*arguments)
 
 
-@_intrinsic
+@intrinsic
 def spread(_: Any, value: Any) -> Any:
     """A vector with one value in every lane."""
 
@@ -69,20 +69,22 @@ def spread(_: Any, value: Any) -> Any:
     return _LANES(types.float64), emit
 
 
-@_intrinsic
+@intrinsic
 def total(_: Any, vector: Any) -> Any:
     """The sum of the lanes."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        a, b, c, d = (
-            builder.extract_element(arguments[0], ir.IntType(32)(i)) for i in range(WIDTH)
-        )
-        return builder.fadd(builder.fadd(a, c), builder.fadd(b, d))
+        vector, half = arguments[0], WIDTH // 2
+        while half:
+            order = ir.VectorType(ir.IntType(32), WIDTH)([(i + half) % WIDTH for i in range(WIDTH)])
+            vector = builder.fadd(vector, builder.shuffle_vector(vector, vector, order))
+            half //= 2
+        return builder.extract_element(vector, ir.IntType(32)(0))
 
     return types.float64(_LANES), emit
 
 
-@_intrinsic
+@intrinsic
 def load(_: Any, array: Any, offset: Any) -> Any:
     """The vector that starts `offset` elements into a contiguous array. Bounds are not checked."""
 

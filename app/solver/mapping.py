@@ -15,19 +15,6 @@ _SAMPLING_MARGIN = 100.0
 
 
 @helper
-def length_of(vector: Floats) -> float:
-    """The Euclidean length, for entries whose squares would overflow."""
-    largest = squares = 0.0
-    for i in range(len(vector)):
-        largest = max(largest, abs(vector[i]))
-    if largest == 0.0:
-        return 0.0
-    for i in range(len(vector)):
-        squares += (vector[i] / largest) ** 2
-    return largest * math.sqrt(squares)
-
-
-@helper
 def amplification_of(factor: Factor, gram: Floats, size: int) -> float:
     """About the working columns' condition number: the root of the scaled inverse's trace."""
     trace = 1.0

@@ -6,6 +6,7 @@ from app.arrays import Floats
 from app.solver.factor import Noise, eliminate
 from app.solver.gram import add_rows
 from app.solver.products import NO_LOWS, NO_WEIGHTS, Rows
+from app.solver.variables import FIELDS
 
 
 def empty_sums(size: int) -> Floats:
@@ -19,8 +20,8 @@ def add_vectors(sums: Floats, vectors: Floats) -> None:
     products = np.zeros((size + 1, 2), np.int64)
     products[1:, 1] = indices
     values, starts = np.ascontiguousarray(vectors), np.array([0, length])
-    rows = Rows(values, NO_LOWS, NO_WEIGHTS, products, indices + 1, starts, indices[None])
-    add_rows(sums, rows, np.zeros((6, size)), 1.0)
+    rows = Rows(values, NO_LOWS, NO_LOWS, NO_WEIGHTS, products, indices + 1, starts, indices[None])
+    add_rows(sums, rows, 0, 1, np.zeros((FIELDS, size)), 1.0)
 
 
 def root_of(sums: Floats) -> Floats:

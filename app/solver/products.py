@@ -17,7 +17,8 @@ from app.solver.lanes import WIDTH
 from app.solver.variables import EXPONENT, ORIGIN
 
 # Two columns of this length stay in the first-level cache while the rest stream past them.
-BLOCK_ROWS = 512
+BLOCK_ROWS = 128 * WIDTH
+_LINE = 8  # float64 values
 
 NO_LOWS = np.empty((0, 0))
 NO_WEIGHTS = np.empty(0)
@@ -26,6 +27,7 @@ NO_WEIGHTS = np.empty(0)
 class Rows(NamedTuple):
     values: Floats  # (variables, rows)
     lows: Floats  # their low words, or NO_LOWS
+    errors: Floats  # (computed variables, rows): bounds on the last variables' rounding
     weights: Floats  # (rows,), all positive, or NO_WEIGHTS
     products: Ints  # (products, 2): an earlier product and the variable to multiply it by; 0 is 1
     pieces: Ints  # (pieces,): the product in each of the columns that a row feeds
@@ -33,10 +35,18 @@ class Rows(NamedTuple):
     columns: Ints  # (runs, pieces): the columns that each run feeds
 
 
+_NO_LIST, _NO_TABLE = np.empty(0, np.int64), np.empty((0, 0), np.int64)
+NO_ROWS = Rows(NO_LOWS, NO_LOWS, NO_LOWS, NO_WEIGHTS, _NO_TABLE, _NO_LIST, _NO_LIST, _NO_TABLE)
+
+
 @helper
 def new_block(columns: int, rows: int) -> Floats:
-    # The padding keeps columns from landing on the same cache sets.
-    return np.empty((2, columns, min(rows, BLOCK_ROWS) + 2 * WIDTH))
+    """(2, columns, at least a block's rows), with each column starting on a cache line."""
+    # The extra line keeps columns from landing on the same cache sets.
+    stride = (min(rows, BLOCK_ROWS) + 2 * _LINE - 1) // _LINE * _LINE
+    room = np.empty(2 * columns * stride + _LINE)
+    start = -(np.int64(room.ctypes.data) // 8) % _LINE
+    return room[start : start + 2 * columns * stride].reshape((2, columns, stride))
 
 
 @helper

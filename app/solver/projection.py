@@ -44,7 +44,7 @@ def projector_of(columns: Columns, basis: Basis, moments: Moments, solution: Sol
     factor = solution.factor
     aliased = np.flatnonzero(~factor.resolved[:RESPONSE])
     order = np.concatenate([solution.kept, aliased])
-    combinations = _combinations(columns, basis, moments.summary, factor, order)
+    combinations = combinations_of(columns, basis, moments.summary, factor, order)
     rank, tolerances = len(solution.kept), factor.tolerances[aliased]
     return Projector(combinations, moments.summary, rank, tolerances, solution.blur[-1])
 
@@ -54,7 +54,7 @@ def project(projector: Projector, rows: Rows, positions: Ints | None) -> Project
     combinations, summary, rank, _, blur = projector
     if positions is None:
         positions = np.arange(rows.values.shape[1])
-    values, residuals, squared_lengths = _project(
+    values, residuals, squared_lengths = project_rows(
         combinations, summary, rank, rows._replace(weights=NO_WEIGHTS), positions, blur
     )
     return Projection(
@@ -70,7 +70,7 @@ def estimable(projector: Projector, projection: Projection) -> Mask:
 
 
 @kernel
-def _combinations(
+def combinations_of(
     columns: Columns, basis: Basis, summary: Floats, factor: Factor, order: Ints
 ) -> Floats:
     size, width = len(order), len(factor.resolved)
@@ -96,7 +96,7 @@ def _combinations(
 
 
 @kernel
-def _project(
+def project_rows(
     combinations: Floats, summary: Floats, rank: int, rows: Rows, positions: Ints, blur: float
 ) -> tuple[Floats, Floats, Floats]:
     outputs, total = combinations.shape[2], rows.values.shape[1]

@@ -14,8 +14,8 @@ from app.solver.expansion import gram_of_targets
 from app.solver.factor import SUM_ERROR, Factor, Noise, eliminate
 from app.solver.moments import Columns, Moments
 from app.solver.products import exponents_of, products_of
-from app.solver.variables import ORIGIN, scaled
-from app.solver.weights import rounding_shares
+from app.solver.variables import ORIGIN, length_of, scaled
+from app.solver.weights import POWER, ROWS, rounding_shares
 
 NO_PENALTIES = np.empty(0)
 
@@ -47,24 +47,6 @@ class Solution(NamedTuple):
     raw_remainders: Floats
     blur: Floats  # see `blur_of`
     amplification: float
-
-
-def solve(
-    columns: Columns, basis: Basis, moments: Moments, penalties: Floats = NO_PENALTIES
-) -> Solution:
-    """Minimise the weighted residual sum of squares, plus sum(penalties * coefficients**2)."""
-    shares = rounding_shares(moments.weights)
-    weight_exponent = moments.weights.exponent
-    return _solve(
-        columns,
-        basis,
-        moments.sums,
-        moments.summary,
-        shares,
-        moments.rows,
-        penalties,
-        weight_exponent,
-    )
 
 
 @helper
@@ -101,16 +83,10 @@ def _penalised(gram: Floats, basis: Basis, origins: Floats, penalties: Floats) -
 
 
 @kernel
-def _solve(
-    columns: Columns,
-    basis: Basis,
-    sums: Floats,
-    summary: Floats,
-    shares: Floats,
-    rows: int,
-    penalties: Floats,
-    weight_exponent: int,
-) -> Solution:
+def solve(columns: Columns, basis: Basis, moments: Moments, penalties: Floats) -> Solution:
+    """Minimise the weighted residual sum of squares, plus sum(penalties * coefficients**2)."""
+    sums, summary, weights = moments
+    shares, rows = rounding_shares(weights), int(weights[ROWS])
     size = len(basis.product_of) - 1
     exponents = exponents_of(columns.products, summary, basis.product_of)
     origins = products_of(columns.products, scaled(summary, ORIGIN))
@@ -120,7 +96,7 @@ def _solve(
     if len(penalties):
         in_units = np.empty(size)
         for column in range(size):
-            exponent = -2 * exponents[column] - weight_exponent
+            exponent = -2 * exponents[column] - int(weights[POWER])
             in_units[column] = math.ldexp(penalties[column], exponent)
         gram = _penalised(gram, basis, origins, in_units)
         # A penalty acts as one more exact row for each column.
@@ -144,7 +120,7 @@ def _solve(
     root = mapping.inverse_root(factor, raw, kept, size)
     coefficients, unit_errors = np.empty(size), np.empty(size)
     for column in range(size):
-        unit_errors[column] = mapping.length_of(root[column])
+        unit_errors[column] = length_of(root[column])
         coefficient = -raw[column, size]
         # Noise is reported as zero, provided that the fitted values stay as they are.
         unknown = abs(coefficient) <= blur[size] * unit_errors[column]

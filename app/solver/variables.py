@@ -9,9 +9,10 @@ import math
 import numpy as np
 
 from app.arrays import Floats, Mask
-from app.jit import helper, kernel, reduction
+from app.jit import helper, reduction
 
-MINIMUM, MAXIMUM, MEAN, ROUNDING, ORIGIN, EXPONENT = range(6)
+FIELDS = 6
+MINIMUM, MAXIMUM, MEAN, ROUNDING, ORIGIN, EXPONENT = range(FIELDS)
 
 # The relative error allowed to a number that was typed, or computed in a few float64 steps.
 INPUT_ROUNDING = 4e-16
@@ -56,7 +57,7 @@ def _exponent(magnitude: float) -> int:
     return min(max(math.frexp(magnitude)[1], -1000), 1020)
 
 
-@kernel
+@helper
 def place(summary: Floats, always_centred: Mask) -> None:
     """Fill in each variable's origin and exponent."""
     for variable in range(summary.shape[1]):
@@ -75,33 +76,52 @@ def place(summary: Floats, always_centred: Mask) -> None:
         summary[EXPONENT, variable] = (size + _exponent(reach)) // 2 if reach > 0 else size
 
 
-@kernel
-def summarise(
-    values: Floats, weights: Floats, weight_scale: float, rounding: Floats, always_centred: Mask
-) -> Floats:
-    """Summarise `values` (variables, rows).
+@helper
+def length_of(vector: Floats) -> float:
+    """The Euclidean length, for entries whose squares would overflow."""
+    largest = squares = 0.0
+    for i in range(len(vector)):
+        largest = max(largest, abs(vector[i]))
+    if largest == 0.0:
+        return 0.0
+    for i in range(len(vector)):
+        squares += (vector[i] / largest) ** 2
+    return largest * math.sqrt(squares)
 
-    `rounding` is each variable's root-mean-square error, or NaN for numbers taken as typed.
+
+@helper
+def summarise(
+    summary: Floats,
+    values: Floats,
+    errors: Floats,
+    first: int,
+    stop: int,
+    weights: Floats,
+    weight_scale: float,
+    exact: Mask,
+) -> None:
+    """Fill in all but the origins and exponents, from some rows of `values` (variables, rows).
+
+    The last variables are computed, and have `errors`. The others are taken as typed.
     """
-    summary = np.empty((6, len(values)))
+    typed = len(values) - len(errors)
     for variable in range(len(values)):
-        smallest, largest, whole = _extent(values[variable])
+        some = values[variable, first:stop]
+        smallest, largest, whole = _extent(some)
         size = max(-smallest, largest)
         scale = math.ldexp(1.0, -_exponent(size))
         middle = (smallest * scale + largest * scale) / 2
-        total, deviations, squares = _weighted_sums(
-            values[variable], weights, weight_scale, scale, middle
-        )
-        error = rounding[variable]
-        if math.isnan(error):
-            exact = whole and size < EXACT_INTEGERS
-            error = 0.0 if exact else INPUT_ROUNDING * math.sqrt(squares / total) / scale
+        total, deviations, squares = _weighted_sums(some, weights, weight_scale, scale, middle)
+        if variable >= typed:
+            error = length_of(errors[variable - typed, first:stop]) / math.sqrt(stop - first)
+        elif exact[variable] or (whole and size < EXACT_INTEGERS):
+            error = 0.0
+        else:
+            error = INPUT_ROUNDING * math.sqrt(squares / total) / scale
         summary[MINIMUM, variable] = smallest
         summary[MAXIMUM, variable] = largest
         summary[MEAN, variable] = (middle + deviations / total) / scale
         summary[ROUNDING, variable] = error
-    place(summary, always_centred)
-    return summary
 
 
 @helper
@@ -115,17 +135,16 @@ def scaled(summary: Floats, field: int) -> Floats:
     return result
 
 
-def pooled(first: Floats, second: Floats, share: float, always_centred: Mask) -> Floats:
-    """The summary of two sets of rows, of which the second has `share` of the weight."""
+@helper
+def pool(summary: Floats, first: Floats, second: Floats, share: float) -> None:
+    """`summarise` for two sets of rows, of which the second has `share` of the weight."""
     if share > 0.5:
         # Stepping from the heavier side keeps the mean on a row that outweighs all others.
         first, second, share = second, first, 1 - share
-    summary = np.empty_like(first)
-    summary[MINIMUM] = np.minimum(first[MINIMUM], second[MINIMUM])
-    summary[MAXIMUM] = np.maximum(first[MAXIMUM], second[MAXIMUM])
-    summary[MEAN] = first[MEAN] + (share * second[MEAN] - share * first[MEAN])
-    summary[ROUNDING] = np.hypot(
-        first[ROUNDING] * math.sqrt(1 - share), second[ROUNDING] * math.sqrt(share)
-    )
-    place(summary, always_centred)
-    return summary
+    for v in range(summary.shape[1]):
+        summary[MINIMUM, v] = min(first[MINIMUM, v], second[MINIMUM, v])
+        summary[MAXIMUM, v] = max(first[MAXIMUM, v], second[MAXIMUM, v])
+        summary[MEAN, v] = first[MEAN, v] + (share * second[MEAN, v] - share * first[MEAN, v])
+        summary[ROUNDING, v] = math.hypot(
+            first[ROUNDING, v] * math.sqrt(1 - share), second[ROUNDING, v] * math.sqrt(share)
+        )

@@ -14,7 +14,7 @@ from app.stats.inference import Errors, root_exponent
 
 class Source(NamedTuple):
     term: str
-    df: int
+    df: float
     sum_sq: float
     f: float
     p_value: float
@@ -51,4 +51,4 @@ def anova(
         Source(names[term], df, unscale(total, exponent), f, p) for term, df, total, f, p in columns
     ]
     residual = unscale(solution.squares.residual, exponent)
-    return [*table, Source("residuals", int(classical.df), residual, math.nan, math.nan)]
+    return [*table, Source("residuals", classical.df, residual, math.nan, math.nan)]

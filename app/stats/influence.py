@@ -75,7 +75,7 @@ def _measures(
 
 
 def deletion_measures(
-    influence: Influence, sigma: float, rank: int, df: int
+    influence: Influence, sigma: float, rank: int, df: float
 ) -> tuple[Floats, Floats]:
     """Cook's distance and the externally studentized residual, NaN where undefined."""
     slack = np.where(influence.slack > 0, influence.slack, np.nan)

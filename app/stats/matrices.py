@@ -38,7 +38,7 @@ def normal_equations(solution: Solution, moments: Moments) -> tuple[Floats, Floa
     lengths = np.sqrt(np.abs(solution.raw_gram.diagonal()))
     noise = np.abs(solution.raw_gram) <= np.outer(SUM_ERROR * lengths, SUM_ERROR * lengths)
     gram = np.where(noise, 0.0, solution.raw_gram)
-    gram = _in_units(gram, solution.exponents + moments.weights.exponent // 2)
+    gram = _in_units(gram, solution.exponents + moments.weight_power // 2)
     return gram[:-1, :-1], gram[:-1, -1]
 
 

@@ -1,0 +1,169 @@
+"""Solves a batch of moments in one call, with classical errors.
+
+This serves the *ordinary* fit: of full rank, well conditioned, with residuals and every number in
+range. It needs no explanation, so its solution never has to reach Python. Any other is marked, to
+be taken by itself.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from app.arrays import Floats, Ints, Mask
+from app.design.levels import Design
+from app.jit import helper, kernel
+from app.solver.basis import Basis
+from app.solver.conditioning import ILL_CONDITIONED, condition_numbers, offsets_cancel
+from app.solver.moments import Columns, Moments, member
+from app.solver.products import Rows
+from app.solver.projection import combinations_of, project_rows
+from app.solver.solution import Solution, solve
+from app.solver.weights import COUNT, scale_of
+from app.stats import figures
+from app.stats.inference import classical_sigma, t_quantile, t_quantiles
+from app.stats.intervals import (
+    PREDICTION_ROWS,
+    Line,
+    Margin,
+    fill_predictions,
+    fill_readings,
+    mark_extrapolated,
+)
+
+
+class Assessed(NamedTuple):
+    tables: Floats
+    overall: Floats  # with a condition number only where the fit is ordinary
+
+
+class Questions(NamedTuple):
+    """The same for every fit. Either half may be empty."""
+
+    rows: Rows
+    positions: Ints  # of the arranged rows among those that were given
+    row_weights: Floats
+    inputs: int  # how many of the variables are given in a row
+    line: Line
+    targets: Floats  # on the fitted scale
+    target_weights: Floats
+
+
+class Answers(NamedTuple):
+    predictions: Floats  # (fits, PREDICTION_ROWS, rows); NaN unless solved
+    extrapolated: Mask  # (fits, rows)
+    readings: Floats  # (fits, 3, targets)
+    solved: Mask  # (fits,): of full rank, with residual degrees of freedom
+
+
+def _quantiles(design: Design, batch: Moments, confidence: float) -> Floats:
+    if len(batch.weights) == 1:
+        return np.array((t_quantile(batch.weights.item(COUNT) - len(design.names), confidence),))
+    return t_quantiles(batch.weights[:, COUNT] - len(design.names), confidence)
+
+
+def assess(design: Design, batch: Moments, confidence: float) -> Assessed:
+    count, quantiles = len(batch.weights), _quantiles(design, batch, confidence)
+    tables = np.empty((count, figures.TABLE_ROWS, len(design.names)))
+    overall = np.empty((count, figures.OVERALL_FIELDS))
+    columns, basis = design.layout.columns, design.coding.basis
+    _assess(tables, overall, columns, basis, batch, quantiles, design.spec.intercept)
+    figures.add_p_values(tables, overall)
+    return Assessed(tables, overall)
+
+
+def estimate(design: Design, batch: Moments) -> Assessed:
+    """Without tests, intervals or conditioning. What it has is right for any fit of this design."""
+    count = len(batch.weights)
+    tables = np.empty((count, figures.TABLE_ROWS, len(design.names)))
+    overall = np.empty((count, figures.OVERALL_FIELDS))
+    columns, basis = design.layout.columns, design.coding.basis
+    _assess(tables, overall, columns, basis, batch, np.full(count, np.nan), design.spec.intercept)
+    return Assessed(tables, overall)
+
+
+def answer(design: Design, batch: Moments, questions: Questions, confidence: float) -> Answers:
+    count, rows = len(batch.weights), len(questions.positions)
+    answers = Answers(
+        np.empty((count, PREDICTION_ROWS, rows)),
+        np.zeros((count, rows), np.bool_),
+        np.empty((count, 3, len(questions.targets))),
+        np.zeros(count, np.bool_),
+    )
+    quantiles = _quantiles(design, batch, confidence)
+    _answer(answers, design.layout.columns, design.coding.basis, batch, quantiles, questions)
+    return answers
+
+
+@helper
+def _sigma(solution: Solution, moments: Moments) -> float:
+    return classical_sigma(solution.squares.residual, moments.weights[COUNT] - len(solution.kept))
+
+
+@helper
+def _all_finite(values: Floats) -> bool:
+    total = 0.0
+    for i in range(len(values)):
+        total += values[i] * 0.0
+    return total == 0.0
+
+
+@kernel
+def _assess(
+    tables: Floats,
+    overall: Floats,
+    columns: Columns,
+    basis: Basis,
+    batch: Moments,
+    quantiles: Floats,
+    intercept: bool,
+) -> None:
+    for index in range(len(tables)):
+        moments, table, whole = member(batch, index), tables[index], overall[index]
+        solution = solve(columns, basis, moments, np.empty(0))
+        sigma, spreads = _sigma(solution, moments), solution.unit_errors.copy()
+        for column in range(len(spreads)):
+            spreads[column] *= sigma
+        quantile = quantiles[index]
+        figures.fill_figures(table, whole, solution, moments.weights, sigma, spreads, quantile)
+        if _all_finite(table.ravel()) and math.isfinite(
+            whole[figures.F_VALUE] + whole[figures.SIGMA]
+        ):
+            raw, centred, _ = condition_numbers(solution, intercept)
+            if centred <= ILL_CONDITIONED and not offsets_cancel(raw, centred):
+                whole[figures.RAW_CONDITION], whole[figures.CENTRED_CONDITION] = raw, centred
+
+
+@kernel
+def _answer(
+    answers: Answers,
+    columns: Columns,
+    basis: Basis,
+    batch: Moments,
+    quantiles: Floats,
+    questions: Questions,
+) -> None:
+    rows, positions, row_weights, inputs, line, targets, target_weights = questions
+    for index in range(len(quantiles)):
+        moments, predictions = member(batch, index), answers.predictions[index]
+        readings, summary = answers.readings[index], moments.summary
+        solution = solve(columns, basis, moments, np.empty(0))
+        rank = len(solution.kept)
+        answers.solved[index] = rank == len(solution.coefficients) and quantiles[index] > 0
+        if not answers.solved[index]:
+            predictions.fill(math.nan)
+            readings.fill(math.nan)
+            continue
+        margin = Margin(_sigma(solution, moments), quantiles[index], scale_of(moments.weights))
+        if len(positions):
+            combinations = combinations_of(columns, basis, summary, solution.factor, solution.kept)
+            blur, exponent = solution.blur[-1], solution.exponents[-1]
+            values, _, squares = project_rows(combinations, summary, rank, rows, positions, blur)
+            spreads = squares[0]
+            for row in range(len(spreads)):
+                spreads[row] = margin.sigma * math.sqrt(spreads[row])
+            fill_predictions(predictions, values[0], spreads, row_weights, margin, exponent)
+            mark_extrapolated(answers.extrapolated[index], rows.values, positions, summary, inputs)
+        if len(targets):
+            root = np.empty((0, 0))
+            fill_readings(readings, solution, summary, line, targets, target_weights, margin, root)

@@ -1,0 +1,141 @@
+"""Replies for a batch of fits at once. None stands for a fit that has to be taken by itself."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from app.design.blocks import gaps_in, stack
+from app.design.inversion import NotMonotoneError
+from app.design.levels import Design
+from app.model import batch as solving
+from app.model.equation import equation_of
+from app.model.predict import WEIGHT_NEEDED, arranged_rows, in_own_units
+from app.model.read_back import line_of, on_fitted_scale, to_predictor
+from app.model.selection import BLOCK_VALUES
+from app.schemas import reply
+from app.service import queries
+from app.service.queries import Queries
+from app.service.report import document_of, warnings_of
+from app.solver.moments import Moments
+from app.solver.products import NO_ROWS, NO_WEIGHTS
+from app.solver.variables import MAXIMUM, MINIMUM
+from app.stats import figures
+from app.stats.intervals import Line
+
+_NO_POSITIONS = np.empty(0, np.int64)
+_NO_LINE = Line(0, 0, 1, False, 0, False)
+
+
+def fits(
+    design: Design, batch: Moments, asked: Queries, confidence: float
+) -> list[reply.FitReply | None]:
+    """Each as if no row had been dropped."""
+    tables, overall = solving.assess(design, batch, confidence)
+    documents: list[reply.FitReply | None] = []
+    for table, whole in zip(tables.tolist(), overall.tolist(), strict=True):
+        document = None
+        if whole[figures.RAW_CONDITION] > 0:
+            equation = equation_of(design, table[figures.ESTIMATE], table[figures.CANCELLATION])
+            document = document_of(design, equation, table, whole)
+            if "curve" in document and math.isnan(document["curve"]["a"] or 0):
+                document = None
+        documents.append(document)
+    if asked.rows is None and asked.targets is None:
+        return documents
+    found = answers(design, batch, asked, confidence)
+    return [
+        {**document, **sections} if document and sections else None
+        for document, sections in zip(documents, found, strict=True)
+    ]
+
+
+def answers(
+    design: Design, batch: Moments, asked: Queries, confidence: float
+) -> Sequence[reply.PredictReply | None]:
+    count = len(batch.weights)
+    questions = _questions(design, asked)
+    if questions is None:
+        return [None] * count
+    found = solving.answer(design, batch, questions, confidence)
+    weights = asked.row_weights.sum() + asked.target_weights.sum()
+    notices = [] if weights == weights else [WEIGHT_NEEDED]
+    sections: list[reply.PredictReply | None] = [
+        {"warnings": warnings_of(notices)} for _ in range(count)
+    ]
+    if asked.rows is not None:
+        _add_predictions(sections, design, found, asked)
+    if asked.targets is not None:
+        _add_solutions(sections, design, found, asked, batch)
+    return sections
+
+
+def _questions(design: Design, asked: Queries) -> solving.Questions | None:
+    spec, block = design.spec, asked.rows
+    rows, positions, line, targets = NO_ROWS, _NO_POSITIONS, _NO_LINE, NO_WEIGHTS
+    if block is not None:
+        if not 0 < block.size * len(design.names) <= BLOCK_VALUES:
+            return None
+        stacked = stack(spec, block)
+        if gaps_in(spec, block, stacked) is not None:
+            return None
+        with queries.within("predict_at"):
+            rows, positions = arranged_rows(design, block, stacked, None)
+    if asked.targets is not None:
+        line, targets = line_of(design), on_fitted_scale(spec, asked.targets)
+    inputs = len(spec.numeric) - 1
+    return solving.Questions(
+        rows, positions, asked.row_weights, inputs, line, targets, asked.target_weights
+    )
+
+
+def _add_predictions(
+    sections: list[reply.PredictReply | None],
+    design: Design,
+    found: solving.Answers,
+    asked: Queries,
+) -> None:
+    count, fields, size = found.predictions.shape
+    flat = found.predictions.transpose(1, 0, 2).reshape(fields, -1)
+    intervals, mean = in_own_units(design.spec.target, flat)
+    intervals = intervals.reshape(-1, count, size)
+    means = None if mean is None else mean.reshape(count, size)
+    known = np.isfinite(intervals)
+    if not known.all() or means is not None:
+        known[3:] |= np.isnan(asked.row_weights)
+        known[0] &= True if means is None else ~np.isinf(means)
+        for index in np.flatnonzero(~known.all(axis=(0, 2))).tolist():
+            sections[index] = None
+    for index, section in enumerate(sections):
+        if section is not None:
+            section["predictions"] = queries.predictions_section(
+                intervals[:, index],
+                found.extrapolated[index],
+                None if means is None else means[index],
+            )
+
+
+def _add_solutions(
+    sections: list[reply.PredictReply | None],
+    design: Design,
+    found: solving.Answers,
+    asked: Queries,
+    batch: Moments,
+) -> None:
+    count, fields, size = found.readings.shape
+    flat = found.readings.transpose(1, 0, 2).reshape(fields, -1)
+    ends = np.array([batch.summary[:, MINIMUM, 0].min(), batch.summary[:, MAXIMUM, 0].max()])
+    try:
+        intervals = to_predictor(design.spec, flat, ends).reshape(fields, count, size)
+    except NotMonotoneError:
+        # The term may still be monotone over each fit's own data.
+        sections[:] = [None] * count
+        return
+    explained = queries.solutions_sections(design.spec, intervals, asked.target_weights)
+    for index, (solutions, notices) in enumerate(explained):
+        section = sections[index]
+        if section is not None and found.solved[index]:
+            section["solutions"] = solutions
+            section["warnings"] += warnings_of(notices)
+        else:
+            sections[index] = None
