@@ -1,22 +1,32 @@
-"""Tunes glibc's malloc, where that is the allocator."""
+"""Keeps freed memory while there is work, and gives it back when there is none.
 
+By default glibc maps, faults in and unmaps each large array. In a virtual machine that can take
+longer than the fit itself. Other allocators are left as they are.
+"""
+
+import asyncio
 import ctypes
 import platform
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_IDLE_SECONDS = 5.0
 _libc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+_timers: list[asyncio.TimerHandle] = []
 
 
 def keep_freed_memory() -> None:
-    """By default each piece of an upload is mapped, faulted in and unmapped again.
-
-    That makes receiving a large body three times as slow.
-    """
     if _libc is not None:
-        _libc.mallopt(_M_MMAP_THRESHOLD, 16 * 2**20)
-        _libc.mallopt(_M_TRIM_THRESHOLD, 32 * 2**20)
+        _libc.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
+        _libc.mallopt(_M_TRIM_THRESHOLD, 96 * 2**20)
 
 
 def release_freed_memory() -> None:
     if _libc is not None:
         _libc.malloc_trim(0)
+
+
+def release_when_idle() -> None:
+    """Call on the event loop after each large request."""
+    while _timers:
+        _timers.pop().cancel()
+    _timers.append(asyncio.get_running_loop().call_later(_IDLE_SECONDS, release_freed_memory))

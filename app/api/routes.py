@@ -9,6 +9,7 @@ from fastapi.responses import RedirectResponse
 from starlette.concurrency import run_in_threadpool
 
 from app.api import openapi
+from app.api.allocator import release_when_idle
 from app.api.body import whole_body
 from app.api.exchange import DirectRoute, Incoming
 from app.api.readiness import Readiness
@@ -54,7 +55,10 @@ def add_routes(app: FastAPI, limits: Limits, readiness: Readiness) -> None:
             except GramfitError as error:
                 if error.code != "too_large":
                     raise
-        return await run_in_threadpool(_answer, body, query, limits)
+        try:
+            return await run_in_threadpool(_answer, body, query, limits)
+        finally:
+            release_when_idle()
 
     app.routes.append(
         DirectRoute("/v1/fit", fit, methods=["POST"], response_model=FitReply, **openapi.FIT)

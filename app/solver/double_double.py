@@ -75,11 +75,10 @@ def add_row_multiple(
     """target[row, start:stop] += factor * source[source_row, start:stop]"""
     if factor[0] == 0.0:
         return
-    high, low = target[0, row, start:stop], target[1, row, start:stop]
-    source_high, source_low = source[0, source_row, start:stop], source[1, source_row, start:stop]
-    for i in range(stop - start):
-        product = multiply(factor, (source_high[i], source_low[i]))
-        high[i], low[i] = add((high[i], low[i]), product)
+    # Unsigned, so that there is no test for an index that counts from the end.
+    for i in range(np.uint64(start), np.uint64(stop)):
+        product = multiply(factor, (source[0, source_row, i], source[1, source_row, i]))
+        target[0, row, i], target[1, row, i] = add((target[0, row, i], target[1, row, i]), product)
 
 
 @helper

@@ -16,19 +16,34 @@ _CONVERGED = 1e-8
 _CHECK_EVERY = 8
 
 
-# Rows are named by number, because making a view of one takes as long as working through it.
 @reduction
-def _dot(a: Floats, row: int, b: Floats, other: int) -> float:
+def _dot(a: Floats, b: Floats) -> float:
     total = 0.0
-    for i in range(a.shape[1]):
-        total += a[row, i] * b[other, i]
+    for i in range(len(a)):
+        total += a[i] * b[i]
     return total
 
 
+@reduction
+def _times(matrix: Floats, vector: Floats, result: Floats) -> None:
+    """result[:rows] = matrix @ vector, four rows at a time."""
+    last = len(matrix) - 1
+    for row in range(0, len(matrix), 4):
+        second, third, fourth = min(row + 1, last), min(row + 2, last), min(row + 3, last)
+        a = b = c = d = 0.0
+        for i in range(len(vector)):
+            a, b = a + matrix[row, i] * vector[i], b + matrix[second, i] * vector[i]
+            c, d = c + matrix[third, i] * vector[i], d + matrix[fourth, i] * vector[i]
+        result[row], result[second], result[third], result[fourth] = a, b, c, d
+
+
 @helper
-def _add_multiple(target: Floats, row: int, factor: float, source: Floats, other: int) -> None:
-    for i in range(target.shape[1]):
-        target[row, i] += factor * source[other, i]
+def _take_away(vector: Floats, matrix: Floats, multiples: Floats) -> None:
+    """vector -= multiples[:rows] @ matrix"""
+    for row in range(len(matrix)):
+        multiple = multiples[row]
+        for i in range(len(vector)):
+            vector[i] -= multiple * matrix[row, i]
 
 
 @helper
@@ -58,27 +73,27 @@ def _largest_of_tridiagonal(diagonal: Floats, beside: Floats, size: int) -> tupl
 def largest_eigenvalue(matrix: Floats, is_root: bool) -> float:
     """Of a positive semidefinite matrix or, with `is_root`, of matrix.T @ matrix."""
     size = len(matrix)
-    basis, image = np.empty((size, size)), np.empty((1, size))
-    diagonal, beside = np.zeros(size), np.zeros(size + 1)
+    basis, image = np.empty((size, size)), np.empty(size)
+    diagonal, beside, parts = np.zeros(size), np.zeros(size + 1), np.empty(size)
     for i in range(size):
         # No pattern, so that no symmetry of a design makes it orthogonal to the eigenvector.
-        image[0, i] = math.sin((i + 1.0) ** 2)
-    length, value = math.sqrt(_dot(image, 0, image, 0)), 0.0
+        image[i] = math.sin((i + 1.0) ** 2)
+    length, value = math.sqrt(_dot(image, image)), 0.0
     for step in range(size):
         for i in range(size):
-            basis[step, i], image[0, i] = image[0, i] / length, 0.0
-        for i in range(size):
-            along = _dot(matrix, i, basis, step)
-            if is_root:
-                _add_multiple(image, 0, along, matrix, i)
-            else:
-                image[0, i] = along
-        diagonal[step] = _dot(image, 0, basis, step)
-        # The last two vectors hold nearly all that must go. The rest is what rounding put back.
-        for first in (max(step - 1, 0), 0):
-            for earlier in range(first, step + 1):
-                _add_multiple(image, 0, -_dot(image, 0, basis, earlier), basis, earlier)
-        length = beside[step + 1] = math.sqrt(_dot(image, 0, image, 0))
+            basis[step, i] = image[i] / length
+        if is_root:
+            _times(matrix, basis[step], parts)
+            image.fill(0.0)
+            _take_away(image, matrix, parts)
+        else:
+            _times(matrix, basis[step], image)
+        # Twice, because once leaves what rounding put back.
+        for _ in range(2):
+            _times(basis[: step + 1], image, parts)
+            _take_away(image, basis[: step + 1], parts)
+            diagonal[step] += -parts[step] if is_root else parts[step]
+        length = beside[step + 1] = math.sqrt(_dot(image, image))
         exhausted = step + 1 == size or length <= _CONVERGED**1.5 * diagonal[0]
         if exhausted or (step + 1) % _CHECK_EVERY == 0:
             value, last_entry = _largest_of_tridiagonal(diagonal, beside, step + 1)
