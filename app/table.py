@@ -1,7 +1,7 @@
 """A table, as every reader presents it to a fit."""
 
 from collections.abc import Callable, Iterator, Sequence
-from enum import Enum
+from enum import StrEnum
 from typing import Literal, NamedTuple, Protocol
 
 from app.arrays import Floats, Ints
@@ -11,7 +11,7 @@ TimeUnit = Literal["second", "minute", "hour", "day"]
 SECONDS_IN: dict[TimeUnit, int] = {"second": 1, "minute": 60, "hour": 3600, "day": 86400}
 
 
-class Kind(Enum):
+class Kind(StrEnum):
     NUMBER = "number"
     DATE = "date"
     TEXT = "text"

@@ -1,7 +1,6 @@
 """Turns a table's rows into the variables of a model, a bounded block at a time."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ from app.design.layout import Layout
 from app.design.levels import Levels, in_level_order
 from app.design.terms import Specification
 from app.errors import GramfitError, Place, quoted
+from app.jit import kernel
 from app.solver.products import NO_LOWS, NO_WEIGHTS, Rows
 from app.table import Block, Labels, Numbers, described
 
@@ -34,14 +34,12 @@ class DesignBlock(NamedTuple):
     usable: Ints | None  # which rows of the table's block these are; None for all
 
 
-def cut(block: Block, most: int) -> Iterator[Block]:
+def cut(block: Block, most: int) -> list[Block]:
     """Nearly equal blocks of at most `most` rows."""
     if block.size <= most:
-        yield block
-        return
+        return [block]
     step = -(-block.size // -(-block.size // most))
-    for start in range(0, block.size, step):
-        yield _part(block, start, min(start + step, block.size))
+    return [_part(block, at, min(at + step, block.size)) for at in range(0, block.size, step)]
 
 
 def _part(block: Block, start: int, stop: int) -> Block:
@@ -66,11 +64,20 @@ def stack(spec: Specification, block: Block) -> Floats:
     return values
 
 
+@kernel
+def _has_gap(values: Floats, variables: int) -> bool:
+    gaps = 0
+    for variable in range(variables):
+        for row in range(values.shape[1]):
+            gaps += values[variable, row] != values[variable, row]
+    return gaps > 0
+
+
 def gaps_in(spec: Specification, block: Block, values: Floats) -> Mask | None:
     """Which rows lack a number or a label, if any do."""
-    read = values[: len(spec.numeric)]
-    # A minimum is NaN if any value is, and needs no mask.
-    gaps = np.asarray(np.isnan(read).any(axis=0)) if math.isnan(read.min()) else None
+    gaps = None
+    if _has_gap(values, len(spec.numeric)):
+        gaps = np.asarray(np.isnan(values[: len(spec.numeric)]).any(axis=0))
     for codes, _ in block.labels.values():
         if codes.min() < 0:
             gaps = codes < 0 if gaps is None else gaps | (codes < 0)

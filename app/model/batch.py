@@ -68,7 +68,6 @@ def assess(design: Design, batch: Moments, confidence: float) -> Assessed:
     overall = np.empty((count, figures.OVERALL_FIELDS))
     columns, basis = design.layout.columns, design.coding.basis
     _assess(tables, overall, columns, basis, batch, quantiles, design.spec.intercept)
-    figures.add_p_values(tables, overall)
     return Assessed(tables, overall)
 
 

@@ -1,6 +1,7 @@
 """Arrays of JSON numbers as NumPy arrays, with no Python object for each."""
 
 import re
+import threading
 from collections.abc import Iterator
 from typing import Any
 
@@ -21,6 +22,14 @@ _NULL_TEXT = b" %r " % _NULL
 EXACT_LIMIT = 2.0**53
 
 
+class _Thread(threading.local):
+    def __init__(self) -> None:
+        self.parser = simdjson.Parser()
+
+
+_THREAD = _Thread()
+
+
 def numbers_in(text: memoryview, items: int, width: int) -> NDArray[Any] | None:
     """An array of `items` numbers or nulls, flat or in rows of `width`. None if it is not that."""
     try:
@@ -33,14 +42,16 @@ def numbers_in(text: memoryview, items: int, width: int) -> NDArray[Any] | None:
         # Whole numbers stay whole, for they may be identifiers of 19 digits.
         return _parsed(text, items, 0, "i")
     except (ValueError, TypeError, RuntimeError):
+        # A parser cannot be used while the traceback holds its last document.
+        _THREAD.parser = simdjson.Parser()
         return None
 
 
 def _parsed(text: memoryview, items: int, width: int, kind: str) -> NDArray[Any]:
-    parser = simdjson.Parser()
     if len(text) <= _PIECE:
-        values = _flat(parser, text, kind)
+        values = _flat(_THREAD.parser, text, kind)
         return values.reshape((items // width, width) if width else items)
+    parser = simdjson.Parser()
     # Column by column, which is how they will be read.
     columns = np.empty((width or 1, items // (width or 1)), np.float64 if kind == "d" else np.int64)
     filled = 0

@@ -79,7 +79,7 @@ class FitOptions(BaseModel):
     new_weights: data.NewWeights | None = None
     """The weight of each entry of `predict_at` or `solve_for`, or one for all. After a weighted
     fit, the interval for a new observation needs it."""
-    include: Annotated[list[Extra], Field(fail_fast=True), _List] = Field(default_factory=list)
+    include: Annotated[tuple[Extra, ...], Field(fail_fast=True), _List] = ()
     """Further sections for the reply."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark of numbers written as text, where the data leaves it open (1,137)."""
@@ -88,9 +88,8 @@ class FitOptions(BaseModel):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        given = self.model_fields_set
         if self.formula is not None:
-            for option in given.intersection(_SPELLED_BY_FORMULA):
+            for option in self.model_fields_set.intersection(_SPELLED_BY_FORMULA):
                 raise _conflict(
                     option,
                     f"{option} cannot be given beside formula. Say it in the formula, or drop the "

@@ -44,8 +44,9 @@ def options_from_query(
 
 def validate(model: type[Model], body: Mapping[str, Any], query: Mapping[str, Any]) -> Model:
     """A null stands for an option's default."""
-    _refuse_unknown(body, fields_of(model))
     given = {name: value for name, value in body.items() if value is not None}
+    if not (known := fields_of(model)).issuperset(body):
+        _refuse_unknown(body, known)
     for name in query:
         if name in given:
             detail = f"{name} is given both in the body and in the query string. Remove one."

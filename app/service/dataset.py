@@ -1,6 +1,6 @@
 """A request's data as a table."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from app.errors import GramfitError
@@ -19,9 +19,9 @@ _CHOICES = "points, x and y, rows or columns"
 class Dataset(NamedTuple):
     table: Table
     # The columns that the form itself makes predictors, which must then be numbers or dates.
-    predictors: Sequence[str] | None = None
+    predictors: tuple[str, ...] | None = None
     # Columns that count only when they are named.
-    hidden: Sequence[str] = ()
+    hidden: tuple[str, ...] = ()
 
 
 def read_json(body: Body, query: Mapping[str, Any]) -> tuple[FitOptions, Dataset]:
@@ -38,27 +38,27 @@ def read_json(body: Body, query: Mapping[str, Any]) -> tuple[FitOptions, Dataset
 
 
 def dataset_of(request: FitRequest) -> Dataset:
-    x, y = request.x, request.y
-    given = [
-        form
-        for form in _FORMS
-        if getattr(request, form) is not None or (form == "x" and y is not None)
-    ]
-    if len(given) != 1:
-        found = f"as {' and as '.join(given)}" if given else "no data"
-        detail = (
-            f"The body has {'data ' * bool(given)}{found}. Give it in exactly one form: {_CHOICES}."
-        )
+    x, y, points, rows, columns = (
+        request.x,
+        request.y,
+        request.points,
+        request.rows,
+        request.columns,
+    )
+    forms = (points, x or y, rows, columns)
+    if forms.count(None) != len(forms) - 1:
+        given = [name for name, form in zip(_FORMS, forms, strict=True) if form is not None]
+        found = f"data as {' and as '.join(given)}" if given else "no data"
+        detail = f"The body has {found}. Give it in exactly one form: {_CHOICES}."
         raise GramfitError("invalid_data", detail)
-    source, predictors = request.points or request.rows or request.columns, None
+    source, predictors = points or rows or columns, None
     if source is None:
         if x is None or y is None:
-            raise GramfitError(
-                "invalid_data", f"The body has no {'x' if x is None else 'y'}. x and y go together."
-            )
+            detail = f"The body has no {'x' if x is None else 'y'}. x and y go together."
+            raise GramfitError("invalid_data", detail)
         source = json_forms.from_x_and_y(x, y)
-        predictors = source.names
-    elif request.points is not None:
+        predictors = tuple(source.names)
+    elif points is not None:
         predictors = ("x", "y")
     if not source.size:
         raise GramfitError("no_rows", "The data has no rows. Send at least one.")

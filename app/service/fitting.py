@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from app.design.levels import designs_of
+from app.design.recipe import Recipe
 from app.design.terms import Specification
 from app.errors import Notice
 from app.limits import Limits
@@ -19,7 +20,7 @@ from app.schemas.request import FitOptions
 from app.service import ordinary
 from app.service.dataset import Dataset
 from app.service.extras import add_extras
-from app.service.modelling import specification_for
+from app.service.modelling import Reserved, model_for
 from app.service.queries import Queries, add_answers, numbers_in, queries_for
 from app.service.report import report, warnings_of
 from app.solver.moments import as_batch
@@ -27,7 +28,7 @@ from app.table import Table
 
 # Beyond this, solving a second time if the fit is not ordinary would cost more than is saved.
 _NARROW = 24
-_PLAIN = Method()
+PLAIN = Method()
 
 
 class Plan(NamedTuple):
@@ -38,22 +39,19 @@ class Plan(NamedTuple):
     method: Method
     asked: Queries
     options: FitOptions
+    recipe: Recipe
     notices: Sequence[Notice]
 
-    @property
-    def is_plain(self) -> bool:
-        return self.method is _PLAIN and not self.options.include
 
-
-def plan_for(options: FitOptions, data: Dataset, limits: Limits) -> Plan:
-    spec, notices = specification_for(options, data, limits)
+def plan_for(options: FitOptions, data: Dataset, limits: Limits, reserved: Reserved = ()) -> Plan:
+    spec, recipe, notices = model_for(options, data, limits, reserved)
     weights, include = options.weights, options.include
     rules = RowRules(
         numbers_in(weights, "weights") if isinstance(weights, Grid) else weights,
         options.cluster,
         options.missing == "error",
     )
-    method = _PLAIN
+    method = PLAIN
     if include or options.ridge or options.standard_errors != "classical":
         method = Method(
             options.ridge,
@@ -62,7 +60,7 @@ def plan_for(options: FitOptions, data: Dataset, limits: Limits) -> Plan:
             "residuals" in include,
             "diagnostics" in include,
         )
-    return Plan(spec, rules, method, queries_for(spec, options), options, notices)
+    return Plan(spec, rules, method, queries_for(spec, options), options, recipe, notices)
 
 
 def fit(options: FitOptions, data: Dataset, limits: Limits) -> FitReply:
@@ -79,7 +77,7 @@ def fit_by_plan(plan: Plan, table: Table, limits: Limits) -> FitReply:
 
 def ordinary_reply(plan: Plan, sums: Sums, tally: Tally) -> FitReply | None:
     design = designs_of(plan.spec, sums.levels, sums.layout)[-1]
-    if not plan.is_plain or len(design.names) > _NARROW:
+    if plan.method is not PLAIN or len(design.names) > _NARROW:
         return None
     [document] = ordinary.fits(design, as_batch(sums.moments), plan.asked, plan.options.confidence)
     return document and with_tally(document, plan, tally)

@@ -1,224 +1,188 @@
-"""From options and a table's columns to the specification of a model."""
+"""From options and a table's columns to the specification of a model.
+
+Names alone decide which columns have to be judged, and their kinds decide the rest. Callers repeat
+themselves, so both steps are remembered.
+"""
 
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 from app.design.atoms import check_degree
-from app.design.formula import Formula, parse_formula
-from app.design.terms import (
-    Curve,
-    Description,
-    Specification,
-    describe_features,
-    numeric_columns_of,
-    specify,
-)
+from app.design.formula import parse_formula
+from app.design.recipe import Recipe, check_width, description_of, specification_of
+from app.design.terms import Curve, Specification, numeric_columns_of
 from app.errors import GramfitError, Notice, listed, quoted, unknown_column
 from app.limits import Limits
 from app.schemas.request import FitOptions
 from app.service.dataset import Dataset
-from app.table import Kind, Table, TimeUnit
+from app.table import Kind, TimeUnit
 
 # Names stay in caches and replies, once for each power and product.
-_LONGEST_NAME = 1000
+LONGEST_NAME = 1000
+_REMEMBERED_CHARACTERS = 20_000
+
+Names = tuple[str, ...]
+Reserved = tuple[tuple[str, str], ...]  # each option that names a column, with that column
 
 
-def specification_for(
-    options: FitOptions, data: Dataset, limits: Limits
-) -> tuple[Specification, list[Notice]]:
-    known = set(data.table.names)
-    reserved = []
-    for option, name in (("weights", options.weights), ("cluster", options.cluster)):
-        if isinstance(name, str):
-            _require(name, known, data.table, option)
-            reserved.append(name)
-    if options.formula is not None:
-        formula = parse_formula(options.formula, limits)
-        return _from_formula(formula, options, data, known, reserved)
-    return _from_features(options, data, known, reserved, limits)
+class Model(NamedTuple):
+    spec: Specification
+    recipe: Recipe
+    notices: Sequence[Notice]
 
 
-def _require(name: str, known: Collection[str], table: Table, option: str) -> None:
-    if name not in known:
-        raise unknown_column(name, table.names, option=option)
+@dataclass(frozen=True, eq=False)
+class _Proposal:
+    draft: Recipe  # without kinds
+    judged: Names
+    others: Names | None  # what the features are to be picked from, if they were not named
+    all_numeric: bool
+    limits: Limits
 
 
-def _others(data: Dataset, named: Collection[str], limits: Limits) -> list[str]:
-    others = [name for name in data.table.names if name not in named and name not in data.hidden]
-    # Some may be text that is then left out, but not judging thousands of them is worth more.
-    _check_width(len(others) // 2, limits, f"The data has {len(others):,} columns")
-    return others
-
-
-def _check_width(columns: int, limits: Limits, what: str) -> None:
-    if columns > limits.max_columns:
-        raise limits.exceeded(
-            "max_columns", what, "Choose fewer with features, or lower the degree."
-        )
-
-
-def _kinds(table: Table, names: Sequence[str]) -> list[Kind]:
-    if (longest := max(names, key=len)) and len(longest) > _LONGEST_NAME:
-        detail = (
-            f"The name of column {quoted(longest)} has over {_LONGEST_NAME:,} characters. Shorten "
-            "it."
-        )
-        raise GramfitError("invalid_data", detail, column=longest)
-    return table.kinds(names)
-
-
-def _from_features(
-    options: FitOptions, data: Dataset, known: Collection[str], reserved: list[str], limits: Limits
-) -> tuple[Specification, list[Notice]]:
-    table, target = data.table, options.target
-    notices: list[Notice] = []
-    check_degree(options.degree, limits, "degree")
-    if target not in known:
-        error = unknown_column(target, table.names, option="target")
-        if "target" not in options.model_fields_set:
-            error.detail += " Name the column to explain with target, or give a formula."
-        raise error
-    if options.features is None:
-        features, notices = _default_features(data, target, reserved, limits)
-    else:
-        _check_width(
-            len(options.features), limits, f"features names {len(options.features):,} columns"
-        )
-        _check_features(options.features, target, known, table)
-        features = dict(zip(options.features, _kinds(table, options.features), strict=True))
-    width = options.intercept + sum(
-        1 if kind is Kind.TEXT else options.degree for kind in features.values()
-    )
-    _check_width(width, limits, f"The model needs {width:,} columns")
-    if options.curve != "linear" and len(features) != 1:
-        detail = (
-            f"A curve has one feature, and there are {listed(list(features))}. Choose one with "
-            "features."
-        )
-        raise GramfitError("invalid_option", detail, option="curve")
-    spec = _feature_specification(
-        (target, _kinds(table, [target])[0]),
-        tuple(features.items()),
+def model_for(options: FitOptions, data: Dataset, limits: Limits, reserved: Reserved = ()) -> Model:
+    names, weights, features = tuple(data.table.names), options.weights, options.features
+    if type(weights) is str:
+        reserved += (("weights", weights),)
+    if options.cluster is not None:
+        reserved += (("cluster", options.cluster),)
+    short = len("".join(names)) + len(names) <= _REMEMBERED_CHARACTERS
+    proposal = (_proposal if short else _proposal.__wrapped__)(
+        names,
+        data.predictors,
+        data.hidden,
+        reserved,
+        options.formula,
+        options.target,
+        None if features is None else tuple(features),
         options.intercept,
         options.degree,
         options.curve,
-        options.weights is not None,
+        weights is not None,
         options.time_unit,
+        limits,
     )
-    return spec, notices
+    kinds = tuple(data.table.kinds(proposal.judged))
+    return (_model if short else _model.__wrapped__)(proposal, kinds)
 
 
-def _check_features(
-    features: Sequence[str], target: str, known: Collection[str], table: Table
-) -> None:
-    seen = {target}
-    for name in features:
-        _require(name, known, table, "features")
-        if name in seen:
-            problem = (
-                "is the target, so it cannot be a feature"
-                if name == target
-                else "is in features twice"
-            )
-            raise GramfitError(
-                "invalid_option",
-                f"{quoted(name)} {problem}. Remove it.",
-                option="features",
-                column=name,
-            )
-        seen.add(name)
-
-
-def _default_features(
-    data: Dataset, target: str, reserved: list[str], limits: Limits
-) -> tuple[dict[str, Kind], list[Notice]]:
-    others = _others(data, {target, *reserved}, limits)
-    features: dict[str, Kind]
-    if data.predictors is not None:
-        predictors = set(data.predictors)
-        names = [name for name in others if name in predictors]
-        # Text here is then refused when it is read as numbers, with its cell named.
-        kinds = _kinds(data.table, names) if names else []
-        features = {
-            n: Kind.NUMBER if k is Kind.TEXT else k for n, k in zip(names, kinds, strict=True)
-        }
-        reason = "points have only x and y"
-    else:
-        pairs = zip(others, _kinds(data.table, others) if others else (), strict=True)
-        features = {name: kind for name, kind in pairs if kind in (Kind.NUMBER, Kind.DATE)}
-        reason = "they hold no numbers or dates"
-    ignored = [name for name in others if name not in features]
-    if not features:
-        aside = f" ({listed(ignored)} left out: {reason})" if ignored else ""
-        detail = (
-            f"There is no column to explain {quoted(target)} with{aside}. Add one, or name it in "
-            "features."
-        )
-        raise GramfitError("invalid_data", detail, option="features")
-    return features, _ignored(ignored, reason)
-
-
-def _ignored(names: Sequence[str], reason: str) -> list[Notice]:
-    if not names:
-        return []
-    message = (
-        f"Columns {listed(names)} were left out: {reason}. To use one, name it in features or a "
-        "formula."
-    )
-    return [Notice("column_ignored", message)]
-
-
-@lru_cache(maxsize=128)
-def _feature_specification(
-    target: tuple[str, Kind],
-    features: tuple[tuple[str, Kind], ...],
+@lru_cache(maxsize=64)
+def _proposal(
+    names: Names,
+    predictors: Names | None,
+    hidden: Names,
+    reserved: Reserved,
+    formula: str | None,
+    target: str,
+    features: Names | None,
     intercept: bool,
     degree: int,
     curve: Curve,
     weighted: bool,
     time_unit: TimeUnit,
-) -> Specification:
-    kinds = dict(features)
-    if curve != "linear":
-        kinds = {name: Kind.NUMBER if kind is Kind.TEXT else kind for name, kind in features}
-    description = describe_features(target[0], kinds, intercept, degree, curve)
-    return specify(description, {**kinds, target[0]: target[1]}, weighted, time_unit)
+    limits: Limits,
+) -> _Proposal:
+    known, taken = set(names), {*hidden, *(name for _, name in reserved)}
+    for option, name in reserved:
+        if name not in known:
+            raise unknown_column(name, names, option=option)
+    others = None
+    if formula is not None:
+        target, features, judged = _formula_columns(formula, names, taken, limits)
+    else:
+        check_degree(degree, limits, "degree")
+        if target not in known:
+            error = unknown_column(target, names, option="target")
+            error.detail += " Name the column to explain with target, or give a formula."
+            raise error
+        if features is None:
+            others = _others(names, {target, *taken}, limits)
+            features = tuple(name for name in others if predictors is None or name in predictors)
+        else:
+            _check_features(features, target, names, limits)
+        judged = (*features, target)
+    _check_lengths(judged)
+    draft = Recipe(formula, target, features, intercept, degree, curve, weighted, time_unit, ())
+    return _Proposal(draft, judged, others, others is not None and predictors is not None, limits)
 
 
-def _from_formula(
-    formula: Formula,
-    options: FitOptions,
-    data: Dataset,
-    known: Collection[str],
-    reserved: list[str],
-) -> tuple[Specification, list[Notice]]:
+def _formula_columns(
+    text: str, names: Names, taken: Collection[str], limits: Limits
+) -> tuple[str, Names, Names]:
+    """The target, what a dot stands for, and the columns to be judged."""
+    formula, known = parse_formula(text, limits), set(names)
     for name, position in formula.positions.items():
         if name not in known:
-            raise unknown_column(name, data.table.names, option="formula", position=position)
-    others = (
-        _others(data, {formula.target_column, *reserved}, formula.limits) if formula.has_dot else []
+            raise unknown_column(name, names, option="formula", position=position)
+    others = _others(names, {formula.target_column, *taken}, limits) if formula.has_dot else ()
+    _check_lengths(others)
+    description = description_of(formula, others)
+    judged = numeric_columns_of(description.terms, description.target)
+    return formula.target_column, others, tuple(judged)
+
+
+def _others(names: Names, taken: Collection[str], limits: Limits) -> Names:
+    others = tuple(name for name in names if name not in taken)
+    # Some may be text that is then left out, but not judging thousands of them is worth more.
+    check_width(len(others) // 2, limits, f"The data has {len(others):,} columns")
+    return others
+
+
+def _check_lengths(names: Names) -> None:
+    if len(longest := max(names, key=len, default="")) > LONGEST_NAME:
+        detail = (
+            f"The name of column {quoted(longest)} has over {LONGEST_NAME:,} characters. Shorten "
+            "it."
+        )
+        raise GramfitError("invalid_data", detail, column=longest)
+
+
+def _check_features(features: Names, target: str, names: Names, limits: Limits) -> None:
+    check_width(len(features), limits, f"features names {len(features):,} columns")
+    known, seen = set(names), {target}
+    for name in features:
+        if name not in known:
+            raise unknown_column(name, names, option="features")
+        if name in seen:
+            problem = "the target, so it cannot be a feature" if name == target else "listed twice"
+            detail = f"{quoted(name)} is {problem}. Remove it."
+            raise GramfitError("invalid_option", detail, option="features", column=name)
+        seen.add(name)
+
+
+@lru_cache(maxsize=64)
+def _model(proposal: _Proposal, found: tuple[Kind, ...]) -> Model:
+    draft, notices = proposal.draft, []
+    kinds, features = dict(zip(proposal.judged, found, strict=True)), draft.features
+    if proposal.others is not None and not proposal.all_numeric:
+        features = tuple(name for name in features if kinds[name] in (Kind.NUMBER, Kind.DATE))
+        kinds = {name: kinds[name] for name in (*features, draft.target)}
+    if proposal.others is not None:
+        notices = _left_out(proposal, features)
+    for name, kind in kinds.items():
+        # Text where only numbers can be is refused when it is read, with its cell named.
+        numeric = proposal.all_numeric or draft.curve != "linear" or name == draft.target
+        if kind is Kind.EMPTY or (numeric and kind is Kind.TEXT):
+            kinds[name] = Kind.NUMBER
+    recipe = draft._replace(features=features, kinds=tuple(kinds.items()))
+    return Model(specification_of(recipe, proposal.limits), recipe, notices)
+
+
+def _left_out(proposal: _Proposal, features: Names) -> list[Notice]:
+    used = set(features)
+    ignored = [name for name in proposal.others or () if name not in used]
+    reason = "points have only x and y" if proposal.all_numeric else "they hold no numbers or dates"
+    if not features:
+        aside = f" ({listed(ignored)} left out: {reason})" if ignored else ""
+        detail = (
+            f"There is no column to explain {quoted(proposal.draft.target)} with{aside}. Add one, "
+            "or name it in features."
+        )
+        raise GramfitError("invalid_data", detail, option="features")
+    message = (
+        f"Columns {listed(ignored)} were left out: {reason}. To use one, name it in features or a "
+        "formula."
     )
-    if any(len(name) > _LONGEST_NAME for name in others):
-        _kinds(data.table, others)
-    _, judged = _description(formula, tuple(others))
-    kinds = tuple(_kinds(data.table, judged))
-    weighted = options.weights is not None
-    return _formula_specification(formula, tuple(others), kinds, weighted, options.time_unit), []
-
-
-@lru_cache(maxsize=128)
-def _description(formula: Formula, others: tuple[str, ...]) -> tuple[Description, list[str]]:
-    description = formula.describe(others)
-    return description, numeric_columns_of(description.terms, description.target)
-
-
-@lru_cache(maxsize=128)
-def _formula_specification(
-    formula: Formula,
-    others: tuple[str, ...],
-    kinds: tuple[Kind, ...],
-    weighted: bool,
-    time_unit: TimeUnit,
-) -> Specification:
-    description, judged = _description(formula, others)
-    return specify(description, dict(zip(judged, kinds, strict=True)), weighted, time_unit)
+    return [Notice("column_ignored", message)] if ignored else []

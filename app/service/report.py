@@ -13,13 +13,14 @@ from app.model.passes import TableFit
 from app.model.verdict import Verdict, notices_on, verdict_on
 from app.schemas import reply
 from app.stats import figures
+from app.stats.figures import f_p_value, t_p_value
 
 
 def document_of(
     design: Design, equation: str, table: Sequence[Sequence[float]], overall: Sequence[float]
 ) -> reply.FitReply:
     """From a fit's figures, as if all were well."""
-    r_squared, adjusted, sigma, f, f_p, likelihood, aic, bic, n, rank, _, _, raw, centred = overall
+    r_squared, adjusted, sigma, f, likelihood, aic, bic, n, rank, tested, df, raw, centred = overall
     n, rank = int(n) if n.is_integer() else n, int(rank)
     coefficients: list[reply.Coefficient] = [
         {
@@ -27,11 +28,11 @@ def document_of(
             "estimate": estimate,
             "std_error": error,
             "t_value": t,
-            "p_value": p,
+            "p_value": t_p_value(t, df),
             "ci_lower": lower,
             "ci_upper": upper,
         }
-        for term, estimate, error, t, p, lower, upper, _ in zip(design.names, *table, strict=True)
+        for term, estimate, error, t, lower, upper, _ in zip(design.names, *table, strict=True)
     ]
     if design.coding.reported is not None:
         coefficients = [coefficients[index] for index in design.coding.reported]
@@ -55,7 +56,7 @@ def document_of(
             "adjusted_r_squared": adjusted,
             "residual_std_error": sigma,
             "f_statistic": f,
-            "f_p_value": f_p,
+            "f_p_value": f_p_value(f, tested, df),
             "log_likelihood": likelihood,
             "aic": aic,
             "bic": bic,

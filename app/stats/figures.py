@@ -7,7 +7,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+from scipy.special import cython_special
 
 from app.arrays import Floats
 from app.jit import helper, kernel
@@ -18,11 +18,11 @@ from app.solver.weights import COUNT, LOG_SUM, POWER
 from app.stats.inference import Errors, spread_along, t_quantile, wald_statistic
 
 # CANCELLATION is a term's size over that of the fit's own variation.
-TABLE_ROWS = 7
-ESTIMATE, ERROR, T_VALUE, P_VALUE, LOWER, UPPER, CANCELLATION = range(TABLE_ROWS)
-OVERALL_FIELDS = 14
-R_SQUARED, ADJUSTED, SIGMA, F_VALUE, F_P_VALUE, LIKELIHOOD, AIC, BIC = range(8)
-N, RANK, TESTED, DF, RAW_CONDITION, CENTRED_CONDITION = range(8, OVERALL_FIELDS)
+TABLE_ROWS = 6
+ESTIMATE, ERROR, T_VALUE, LOWER, UPPER, CANCELLATION = range(TABLE_ROWS)
+OVERALL_FIELDS = 13
+R_SQUARED, ADJUSTED, SIGMA, F_VALUE, LIKELIHOOD, AIC, BIC = range(7)
+N, RANK, TESTED, DF, RAW_CONDITION, CENTRED_CONDITION = range(7, OVERALL_FIELDS)
 
 _LOG_2 = math.log(2)
 _LOG_2_PI = math.log(2 * math.pi)
@@ -42,16 +42,20 @@ def figures_of(solution: Solution, moments: Moments, errors: Errors, confidence:
     if errors.root is not None and overall[TESTED]:
         overall[F_VALUE] = wald_statistic(solution, errors) / overall[TESTED]
     overall[DF] = errors.df
-    add_p_values(table[None], overall[None])
     return Figures(table, overall)
 
 
-def add_p_values(tables: Floats, overall: Floats) -> None:
-    """For a batch. They come from the tail, where a small one keeps its digits."""
-    p_values = tables[:, P_VALUE]
-    special.stdtr(overall[:, DF : DF + 1], p_values, p_values)
-    p_values += p_values
-    special.fdtrc(overall[:, TESTED], overall[:, DF], overall[:, F_VALUE], overall[:, F_P_VALUE])
+# The ufuncs of the same names take longer to call than to compute. Both work from the tail, where a
+# small p-value keeps its digits.
+_t_tail, _f_tail = cython_special.stdtr, cython_special.fdtrc
+
+
+def t_p_value(t: float, df: float) -> float:
+    return float(2 * _t_tail(df, -abs(t)))
+
+
+def f_p_value(f: float, tested: float, df: float) -> float:
+    return float(_f_tail(tested, df, f))
 
 
 @kernel
@@ -64,7 +68,7 @@ def fill_figures(
     spreads: Floats,
     quantile: float,
 ) -> None:
-    """With the classical F, and -|t| where the p-values will go."""
+    """With the classical F."""
     exponents, squares = solution.exponents, solution.squares
     variation = squares.explained or squares.total or math.inf
     for column in range(table.shape[1]):
@@ -74,7 +78,6 @@ def fill_figures(
         table[ESTIMATE, column] = unscaled(estimate, exponent)
         table[ERROR, column] = unscaled(spread, exponent)
         table[T_VALUE, column] = t
-        table[P_VALUE, column] = -abs(t)
         table[LOWER, column] = unscaled(estimate - quantile * spread, exponent)
         table[UPPER, column] = unscaled(estimate + quantile * spread, exponent)
         size = math.sqrt(abs(solution.raw_gram[column, column]) / variation)
