@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -10,7 +11,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba import extending
-from numba.core import caching
+from numba.core import caching, registry
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -30,11 +31,25 @@ def cache_folder() -> str:
     return os.path.join(root, digest.hexdigest()[:16])
 
 
+def compiled_mark() -> Path:
+    """A file that says that the cache holds every kernel, for this processor and these versions."""
+    target = (
+        registry.cpu_target.target_context.codegen().magic_tuple(),
+        numba.__version__,
+        sys.version,
+    )
+    return Path(cache_folder(), hashlib.sha256(repr(target).encode()).hexdigest()[:16] + ".done")
+
+
 class _Locator(caching.InTreeCacheLocator):
     """Unlike Numba's own, accepts a folder that is read-only."""
 
     def get_cache_path(self) -> str:
         return cache_folder()
+
+    def get_source_stamp(self) -> str:
+        # Not the file's time, which an image's layers do not keep exactly.
+        return os.path.basename(cache_folder())
 
     @classmethod
     def from_function(cls, py_func: Any, py_file: str) -> "_Locator":

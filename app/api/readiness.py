@@ -7,7 +7,7 @@ import threading
 from contextlib import suppress
 
 from app.api.allocator import release_freed_memory
-from app.service.warm_up import warm_up
+from app.service.warm_up import compile_elsewhere, warm_up
 
 _log = logging.getLogger("uvicorn.error")
 
@@ -26,6 +26,7 @@ class Readiness:
 
     def _warm(self, loop: asyncio.AbstractEventLoop) -> None:
         try:
+            compile_elsewhere()
             warm_up()
             # What exists by now lives for good, and need not be walked by every collection.
             gc.collect()

@@ -240,7 +240,7 @@ class FitReply(_Document):
     conditioning: Conditioning
     """The rank and conditioning check."""
     statistics: Statistics
-    """The fit as a whole."""
+    """R², F, the likelihood and the counts of rows."""
     warnings: list[FitWarning]
     """Empty if all is well."""
     curve: NotRequired[Curve]

@@ -1,5 +1,12 @@
 """Runs every kernel once, so that no request waits for one to be compiled or loaded."""
 
+import atexit
+import os
+import subprocess
+import sys
+from contextlib import suppress
+
+from app.jit import compiled_mark
 from app.limits import Limits
 from app.model.selection import BLOCK_VALUES
 from app.service.dataset import read_json
@@ -24,14 +31,28 @@ _EVERYTHING = {
         "anova",
     ],
 }
-_PLAIN = {"x": [0, 1, 2], "y": [1.0, 3.5, 5.0]}
+_PLAIN = {"x": [0, 1, 2], "y": [1.0, 3.5, 5.0], "predict_at": [3], "solve_for": [4]}
 
 
 def warm_up() -> None:
     limits = Limits()
-    for request in (_EVERYTHING, _PLAIN):
+    for request in (_EVERYTHING, _PLAIN, {**_PLAIN, "ridge": 1}):
         options, data = read_json(encode(request), {})
         encode(fit(options, data, limits))
     # Only a table of more than one block merges moments.
     rows = list(range(BLOCK_VALUES // 2 + 1))
     fit(*read_json(encode({"x": rows, "y": rows}), {}), limits)
+    with suppress(OSError):
+        compiled_mark().touch()
+
+
+def compile_elsewhere() -> None:
+    """Fill a cold cache from another process, since the compiler keeps 140 MB for good."""
+    mark = compiled_mark()
+    with suppress(OSError):
+        mark.parent.mkdir(parents=True, exist_ok=True)
+        if not mark.exists() and os.access(mark.parent, os.W_OK):
+            # -P: a folder named app in the working directory is not ours.
+            compiler = subprocess.Popen([sys.executable, "-P", "-m", "app", "warm-up"])
+            atexit.register(compiler.kill)
+            compiler.wait()
