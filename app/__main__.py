@@ -1,6 +1,6 @@
 """`python -m app` is the `gramfit` command."""
 
-from app.cli.main import cli
+from app.cli.main import run
 
 if __name__ == "__main__":
-    cli(prog_name="gramfit")
+    run()

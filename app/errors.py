@@ -18,6 +18,9 @@ ErrorCode = Literal[
     "no_rows",
     "invalid_formula",
     "unknown_level",
+    "invalid_model",
+    "unauthorized",
+    "timeout",
     "internal_error",
     "overloaded",
 ]
@@ -45,6 +48,13 @@ class Place(TypedDict, total=False):
     line: int
     option: str
     position: int
+    file: str
+
+
+def described(place: Place) -> str:
+    """A cell's row for a message."""
+    row = f"line {place['line']}" if "line" in place else f"row {place['row']}"
+    return f"{row} of {place['file']}" if "file" in place else row
 
 
 class GramfitError(Exception):
@@ -55,6 +65,9 @@ class GramfitError(Exception):
         self.code = code
         self.detail = detail
         self.place = place
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return GramfitError, (self.code, self.detail), {"place": self.place}
 
     def at(self, **place: Unpack[Place]) -> "GramfitError":
         """Say more of where it is."""

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from enum import StrEnum
 from typing import Literal, NamedTuple, Protocol
 
-from app.arrays import Floats, Ints
-from app.errors import Place
+from app.arrays import Floats, Ints, Mask
+from app.errors import GramfitError, Place
 
 TimeUnit = Literal["second", "minute", "hour", "day"]
 SECONDS_IN: dict[TimeUnit, int] = {"second": 1, "minute": 60, "hour": 3600, "day": 86400}
@@ -28,6 +28,13 @@ class Labels(NamedTuple):
     levels: Sequence[str]
 
 
+class Fault(NamedTuple):
+    """Cells that were left blank rather than refused, and the refusal of any one of them."""
+
+    rows: Mask
+    refusal: Callable[[int], GramfitError]
+
+
 class Block(NamedTuple):
     """Consecutive rows of the columns that were asked for."""
 
@@ -35,27 +42,14 @@ class Block(NamedTuple):
     size: int
     numbers: dict[str, Numbers]
     labels: dict[str, Labels]
-    line_of: Callable[[int], int] | None = None  # from a row of this block to its line in a file
+    locate: Callable[[int], Place] | None = None  # from one of its rows to a place in a file
+    faults: Sequence[Fault] = ()
 
     def place(self, row: int) -> Place:
-        if self.line_of is None:
-            return {"row": self.first_row + row}
-        return {"row": self.first_row + row, "line": self.line_of(row)}
+        return {"row": self.first_row + row, **(self.locate(row) if self.locate else {})}
 
 
-def described(place: Place) -> str:
-    """A cell's row for a message."""
-    return f"line {place['line']}" if "line" in place else f"row {place['row']}"
-
-
-class Table(Protocol):
-    """Cells are judged only in the columns that are asked for."""
-
-    @property
-    def names(self) -> Sequence[str]: ...
-
-    def kinds(self, names: Sequence[str]) -> list[Kind]: ...
-
+class Blocks(Protocol):
     def blocks(
         self,
         numbers: Sequence[str],
@@ -64,3 +58,12 @@ class Table(Protocol):
         again: bool = False,
     ) -> Iterator[Block]:
         """The rows. A stream keeps them only if they will be asked for `again`."""
+
+
+class Table(Blocks, Protocol):
+    """Cells are judged only in the columns that are asked for."""
+
+    @property
+    def names(self) -> Sequence[str]: ...
+
+    def kinds(self, names: Sequence[str]) -> list[Kind]: ...

@@ -8,7 +8,11 @@ from app.service.warm_up import warm_up
 from tests.support.server import serving
 
 settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck),
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
 )
 settings.register_profile(
     "thorough", settings.get_profile("seeded"), max_examples=3000, derandomize=False
@@ -78,3 +82,11 @@ def page(browser, server):
     yield page
     context.close()
     assert not faults
+
+
+@pytest.fixture
+def small_frames(monkeypatch):
+    """Files are read a few hundred bytes or a few rows at a time."""
+    monkeypatch.setattr("app.readers.streams.CHUNK_BYTES", 400)
+    monkeypatch.setattr("app.readers.arrow_source._FRAME_VALUES", 0)
+    monkeypatch.setattr("app.readers.arrow_source._FEWEST_ROWS", 4)

@@ -8,7 +8,7 @@ import asyncio
 import ctypes
 import platform
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _IDLE_SECONDS = 5.0
 _libc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 _timers: list[asyncio.TimerHandle] = []
@@ -18,6 +18,8 @@ def keep_freed_memory() -> None:
     if _libc is not None:
         _libc.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
         _libc.mallopt(_M_TRIM_THRESHOLD, 96 * 2**20)
+        # Each arena would keep as much again.
+        _libc.mallopt(_M_ARENA_MAX, 1)
 
 
 def release_freed_memory() -> None:

@@ -2,7 +2,13 @@
 
 from typing import Any
 
-EXAMPLES: dict[str, dict[str, Any]] = {
+from app.limits import Limits
+from app.service import calls
+from app.service.fitting import encode
+
+Examples = dict[str, dict[str, Any]]
+
+_FITS: Examples = {
     "points": {
         "summary": "points: noisy points on y = 2x + 1",
         "value": {
@@ -70,3 +76,35 @@ EXAMPLES: dict[str, dict[str, Any]] = {
         },
     },
 }
+_HOSTS = {
+    "day": [f"2026-03-{day:02}" for day in (1, 2, 3, 4, 5)] * 2,
+    "host": ["web"] * 5 + ["db"] * 5,
+    "used": [40.1, 41.2, 41.9, 43.1, 44.0, 70.3, 72.1, 74.4, 75.9, 78.2],
+}
+_FIRST, _LATER = [[0, 1.1], [1, 2.8], [2, 5.2]], [[3, 6.9], [4, 9.1], [5, 10.9]]
+
+
+def _one(summary: str, **request: Any) -> Examples:
+    return {"example": {"summary": summary, "value": request}}
+
+
+def _model(points: Any) -> Any:
+    request = encode({"points": points, "include": ["model"]})
+    return calls.answer_json(calls.FIT, request, {}, Limits())["model"]
+
+
+def examples_for(call: calls.Call) -> Examples:
+    if call is calls.GROUPS:
+        options = {"target": "used", "group_by": ["host"], "solve_for": [100]}
+        return _one("When does each host's disk fill?", columns=_HOSTS, **options)
+    if call is calls.ROLLING:
+        return _one("Windows of four points", points=_FIRST + _LATER, window=4)
+    if call is calls.COLUMNS:
+        return _one("Dates, text and numbers", columns=_HOSTS)
+    if call is calls.PREDICT:
+        return _one("A line, at two places", model=_model(_FIRST + _LATER), predict_at=[6, 7])
+    if call is calls.UPDATE:
+        return _one("Three more points", model=_model(_FIRST), points=_LATER)
+    if call is calls.MERGE:
+        return _one("Two halves of a line", models=[_model(_FIRST), _model(_LATER)])
+    return _FITS

@@ -1,17 +1,23 @@
 """Builds the ASGI application."""
 
+import logging
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
+from starlette.middleware.cors import CORSMiddleware
+from starlette.types import ASGIApp
 
 from app import __version__
-from app.api import openapi, problems
+from app.api import openapi, problems, routes
 from app.api.allocator import keep_freed_memory
+from app.api.answering import Answerer
 from app.api.exchange import Gateway
+from app.api.journal import Journal
+from app.api.keys import Keys
 from app.api.readiness import Readiness
-from app.api.routes import add_routes
 from app.settings import Settings
 
 _DESCRIPTION = """
@@ -22,14 +28,23 @@ The service keeps no state. Every error is an RFC 9457 problem document with a s
 """
 
 
-def create_app() -> Gateway:
+# A small request gives the GIL up a few times, and may wait this long for it each time.
+_SWITCH_SECONDS = 0.0005
+
+
+def create_app() -> ASGIApp:
     keep_freed_memory()
-    readiness = Readiness()
+    logging.captureWarnings(True)
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    settings, readiness = Settings(), Readiness()
+    answerer = Answerer(settings, readiness)
+    journal = Journal(answerer.admission, settings.log_level)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         readiness.start()
         yield
+        journal.flush()
 
     app = FastAPIOffline(
         title="gramfit",
@@ -38,9 +53,23 @@ def create_app() -> Gateway:
         lifespan=lifespan,
         # ReDoc loads a logo from the internet, and Swagger UI's validator would be sent the schema.
         redoc_url=None,
+        redirect_slashes=False,
         swagger_ui_parameters={"validatorUrl": None},
     )
-    add_routes(app, Settings().limits, readiness)
+    routes.add_calls(app)
+    routes.add_probes(app, readiness, journal)
+    routes.add_playground(app)
     problems.install(app)
-    openapi.install(app)
-    return Gateway(app)
+    openapi.install(app, bool(settings.api_keys))
+    gateway = Gateway(
+        app, answerer, Keys(settings.api_keys) if settings.api_keys else None, journal
+    )
+    if not settings.cors_origins:
+        return gateway
+    return CORSMiddleware(
+        gateway,
+        allow_origins=settings.cors_origins,
+        allow_methods=["GET", "POST"],
+        allow_headers=["Authorization", "Content-Encoding", "X-Request-ID"],
+        expose_headers=["Retry-After", "X-Request-ID"],
+    )

@@ -5,21 +5,26 @@ from typing import Any
 from fastapi import FastAPI
 from pydantic import TypeAdapter
 
-from app.api.examples import EXAMPLES
-from app.api.problems import KINDS, MEDIA_TYPE
+from app.api.examples import examples_for
+from app.api.exchange import DirectRoute
+from app.api.problems import MEDIA_TYPE
+from app.media import MEDIA_TYPES
 from app.schemas.data import Cell, Pair
-from app.schemas.reply import Problem
-from app.schemas.request import FitOptions, FitRequest
+from app.schemas.problem import KINDS
+from app.service import calls
 
 _REFERENCE = "#/components/schemas/{model}"
-_FitBody = FitRequest | list[Pair] | list[dict[str, Cell]]
+_BINARY = {"type": "string", "format": "binary"}
 # In a query string these can only be flat.
 _QUERY_SHAPES: dict[str, dict[str, Any]] = {
     "weights": {"type": "string"},
+    "window": {"type": "string"},
+    "model": {"type": "string"},
     "predict_at": {"type": "array", "items": {"type": "string"}},
     "solve_for": {"type": "array", "items": {"type": "number"}},
     "new_weights": {"type": "array", "items": {"type": "number"}},
 }
+_BEARER = {"type": "http", "scheme": "bearer", "description": "Needed if GRAMFIT_API_KEYS is set."}
 
 
 def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
@@ -35,43 +40,47 @@ def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
     }
 
 
-FIT: dict[str, Any] = {
-    "tags": ["fits"],
-    "operation_id": "fit",
-    "summary": "Fit a linear model",
-    "description": (
-        "Send the data in one form, with any options beside it. Options may go in the query string "
-        "instead, but not in both places. A bare array is `rows` or `points`."
-    ),
-    "response_description": "The fit.",
-    "responses": problems(400, 413, 415, 422),
-}
-
-
-def install(app: FastAPI) -> None:
+def install(app: FastAPI, keys_needed: bool) -> None:
     """The schema is built when it is first asked for, which keeps the start quick."""
     generate = app.openapi
 
     def completed() -> dict[str, Any]:
         schema = generate()
-        if "Problem" not in schema["components"]["schemas"]:
-            _complete(schema)
+        if "securitySchemes" not in schema["components"]:
+            schema["components"]["securitySchemes"] = {"key": _BEARER}
+            for route in app.routes:
+                if isinstance(route, DirectRoute):
+                    operation = schema["paths"][route.path]["post"]
+                    operation["security"] = [{"key": []}] + [{}] * (not keys_needed)
+                    _describe_request(operation, route.call, schema["components"]["schemas"])
         return schema
 
     app.openapi = completed  # type: ignore[method-assign]
 
 
-def _complete(schema: dict[str, Any]) -> None:
-    components = schema["components"]["schemas"]
-    body = TypeAdapter(_FitBody).json_schema(ref_template=_REFERENCE)
-    components.update(body.pop("$defs"), Problem=TypeAdapter(Problem).json_schema())
-    operation = schema["paths"]["/v1/fit"]["post"]
-    operation["requestBody"] = {
-        "required": True,
-        "content": {"application/json": {"schema": body, "examples": EXAMPLES}},
+def _describe_request(operation: dict[str, Any], call: calls.Call, schemas: dict[str, Any]) -> None:
+    shape: Any = call.request | list[Pair] | list[dict[str, Cell]]
+    body = TypeAdapter(shape).json_schema(ref_template=_REFERENCE)
+    schemas.update(body.pop("$defs"))
+    # A bare array leaves no place for a required option.
+    body = body if call is calls.FIT else body["anyOf"][0]
+    content: dict[str, Any] = {"application/json": {"schema": body, "examples": examples_for(call)}}
+    operation["requestBody"] = {"required": True, "content": content}
+    if call.options is None:
+        return
+    parts = {"file": {**_BINARY, "description": "A table of any format, gzipped or not."}}
+    if call is calls.UPDATE:
+        parts["model"] = {"type": "string", "description": "The model document, as JSON."}
+    content["multipart/form-data"] = {
+        "schema": {"type": "object", "properties": parts, "required": ["file"]}
     }
-    fields = components["FitRequest"]["properties"]
-    operation["parameters"] = [_parameter(name, fields[name]) for name in FitOptions.model_fields]
+    for media_type, found in MEDIA_TYPES.items():
+        content.setdefault(
+            media_type, {"schema": {"type": "string"} if found in ("csv", "ndjson") else _BINARY}
+        )
+    content["text/csv"]["example"] = "x,y\n0,1.1\n1,2.8\n2,5.2\n3,6.9\n"
+    fields = schemas[call.request.__name__]["properties"]
+    operation["parameters"] = [_parameter(name, fields[name]) for name in call.options.model_fields]
 
 
 def _parameter(name: str, field: dict[str, Any]) -> dict[str, Any]:

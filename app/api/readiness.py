@@ -9,7 +9,7 @@ from contextlib import suppress
 from app.api.allocator import release_freed_memory
 from app.service.warm_up import compile_elsewhere, warm_up
 
-_log = logging.getLogger("uvicorn.error")
+_log = logging.getLogger("gramfit")
 
 
 class Readiness:
@@ -34,6 +34,8 @@ class Readiness:
             release_freed_memory()
             self.ready = True
             _log.info("Ready to fit")
+        except Exception:
+            _log.exception("Warming up failed")
         finally:
             with suppress(RuntimeError):  # the server has stopped already
                 loop.call_soon_threadsafe(self._finished.set)

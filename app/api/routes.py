@@ -1,71 +1,132 @@
 """The endpoints."""
 
-from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
-from urllib.parse import parse_qsl
 
 from fastapi import FastAPI, Response
-from fastapi.responses import RedirectResponse
-from starlette.concurrency import run_in_threadpool
+from fastapi.responses import FileResponse, PlainTextResponse
+from fastapi.staticfiles import StaticFiles
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from app.api import openapi
-from app.api.allocator import release_when_idle
-from app.api.body import whole_body
-from app.api.exchange import DirectRoute, Incoming
+from app.api.exchange import DirectRoute
+from app.api.journal import Journal
 from app.api.readiness import Readiness
-from app.errors import GramfitError, quoted
-from app.limits import Limits
-from app.readers.json_document import Body
-from app.schemas.reply import FitReply, Health
-from app.schemas.request import FitOptions
-from app.schemas.validation import options_from_query
-from app.service import fitting
-from app.service.dataset import read_json
+from app.errors import GramfitError
+from app.schemas import reply
+from app.service import calls
+from app.service.plotting import MEDIA_TYPES
 
-# A thread hop costs more than a small fit. Within these bounds a fit takes milliseconds at worst,
-# so it runs on the event loop.
-_SMALL_BODY = 2**18
-_SMALL_COLUMNS = 48
-_SMALL_FORMULA = 300
-_JSON_TYPES = ("", "application/json", "application/x-www-form-urlencoded")
+_PLAYGROUND = Path(__file__).with_name("playground")
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; "
+    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+)
+_TAKES_DATA = (
+    " Send JSON with the data in one form and any options beside it, or send a table with the "
+    "options in the query string. No option may be in both places."
+)
+# Path, call, reply, tag, operation, summary and description.
+_CALLS: list[tuple[str, calls.Call, Any, str, str, str, str]] = [
+    (
+        "/v1/fit",
+        calls.FIT,
+        reply.FitReply,
+        "fits",
+        "fit",
+        "Fit a linear model",
+        "A bare array is `rows` or `points`.",
+    ),
+    (
+        "/v1/fit/groups",
+        calls.GROUPS,
+        reply.GroupsReply,
+        "fits",
+        "fit_groups",
+        "Fit each group of rows",
+        "A group that cannot be fitted gets its own error.",
+    ),
+    (
+        "/v1/fit/rolling",
+        calls.ROLLING,
+        reply.RollingReply,
+        "fits",
+        "fit_rolling",
+        "Fit each window of rows",
+        "The time does not depend on the window's length.",
+    ),
+    (
+        "/v1/plot",
+        calls.PLOT,
+        None,
+        "fits",
+        "plot",
+        "Draw a fit",
+        "SVG, or PNG with `Accept: image/png`.",
+    ),
+    (
+        "/v1/columns",
+        calls.COLUMNS,
+        reply.ColumnsReply,
+        "fits",
+        "columns",
+        "See how a table is read",
+        "Each column's name and kind, from the first rows.",
+    ),
+    (
+        "/v1/predict",
+        calls.PREDICT,
+        reply.PredictReply,
+        "models",
+        "predict",
+        "Predict from a model",
+        "It gives what the fit's own `predict_at` or `solve_for` would.",
+    ),
+    (
+        "/v1/update",
+        calls.UPDATE,
+        reply.FitReply,
+        "models",
+        "update",
+        "Add rows to a model",
+        "It equals one fit on all the rows. Beside a file, `model` is a field of the form.",
+    ),
+    (
+        "/v1/merge",
+        calls.MERGE,
+        reply.FitReply,
+        "models",
+        "merge",
+        "Merge models",
+        "It equals one fit on all their rows.",
+    ),
+]
 
 
-def add_routes(app: FastAPI, limits: Limits, readiness: Readiness) -> None:
-    small = limits._replace(
-        max_columns=min(limits.max_columns, _SMALL_COLUMNS),
-        max_formula_length=min(limits.max_formula_length, _SMALL_FORMULA),
-    )
+def add_calls(app: FastAPI) -> None:
+    for path, call, document, tag, operation, summary, description in _CALLS:
+        responses = openapi.problems(400, 401, 408, 413, 415, 422, 503)
+        if document is None:
+            binary = {"schema": {"type": "string", "format": "binary"}}
+            responses[200] = {"content": dict.fromkeys(MEDIA_TYPES.values(), binary)}
+        route = DirectRoute(
+            path,
+            call,
+            response_model=document,
+            tags=[tag],
+            operation_id=operation,
+            summary=summary,
+            description=description + (_TAKES_DATA if call.options else ""),
+            response_description="The result.",
+            responses=responses,
+            **({"response_class": Response} if document is None else {}),
+        )
+        app.routes.append(route)
 
-    async def fit(request: Incoming) -> bytes:
-        content_type = request.headers.get(b"content-type", b"").decode("latin-1")
-        media_type = content_type.partition(";")[0].strip().lower()
-        if media_type not in _JSON_TYPES and not media_type.endswith("+json"):
-            detail = f"The type {quoted(media_type)} is not supported. Send application/json."
-            raise GramfitError("unsupported_media_type", detail)
-        query = {}
-        if request.query_string:
-            pairs = parse_qsl(request.query_string.decode(errors="replace"), keep_blank_values=True)
-            query = options_from_query(pairs, FitOptions)
-        body = await whole_body(request, limits)
-        if not readiness.ready:
-            await readiness.wait()
-        if len(body) <= _SMALL_BODY:
-            try:
-                return _answer(body, query, small)
-            except GramfitError as error:
-                if error.code != "too_large":
-                    raise
-        try:
-            return await run_in_threadpool(_answer, body, query, limits)
-        finally:
-            release_when_idle()
 
-    app.routes.append(
-        DirectRoute("/v1/fit", fit, methods=["POST"], response_model=FitReply, **openapi.FIT)
-    )
-
+def add_probes(app: FastAPI, readiness: Readiness, journal: Journal) -> None:
     @app.get("/healthz", tags=["probes"], operation_id="health", summary="Is the process alive?")
-    async def health() -> Health:
+    async def health() -> reply.Health:
         """Answers as soon as the server listens."""
         return {"status": "ok"}
 
@@ -76,17 +137,22 @@ def add_routes(app: FastAPI, limits: Limits, readiness: Readiness) -> None:
         summary="Is it warmed up?",
         responses=openapi.problems(503),
     )
-    async def ready() -> Health:
+    async def ready() -> reply.Health:
         """503 until the kernels are compiled or loaded. A fit sent before then waits."""
         if not readiness.ready:
             raise GramfitError("overloaded", "The service is still warming up. Try again shortly.")
         return {"status": "ok"}
 
-    @app.get("/", include_in_schema=False)
-    async def home() -> Response:
-        return RedirectResponse("docs")
+    @app.get("/metrics", tags=["probes"], operation_id="metrics", response_class=PlainTextResponse)
+    async def metrics() -> Response:
+        """For Prometheus, summed over all workers."""
+        return Response(await journal.metrics(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
-def _answer(body: Body, query: Mapping[str, Any], limits: Limits) -> bytes:
-    options, data = read_json(body, query)
-    return fitting.encode(fitting.fit(options, data, limits))
+def add_playground(app: FastAPI) -> None:
+    @app.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)
+    async def playground() -> Response:
+        headers = {"Content-Security-Policy": _POLICY, "X-Content-Type-Options": "nosniff"}
+        return FileResponse(_PLAYGROUND / "index.html", headers=headers)
+
+    app.mount("/playground", StaticFiles(directory=_PLAYGROUND))

@@ -1,19 +1,28 @@
 """How a command fails: a line on standard error, and exit status 1."""
 
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
-import pydantic
 import typer
 
-from app.settings import Settings
+if TYPE_CHECKING:
+    from app.settings import Settings
+
+
+def printable(text: str) -> str:
+    """With control characters escaped, since a terminal would obey them."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def fail(message: str) -> NoReturn:
-    typer.echo(f"gramfit: {message}", err=True)
+    typer.echo(f"gramfit: {printable(message)}", err=True)
     raise typer.Exit(1)
 
 
-def settings_or_exit(**flags: Any) -> Settings:
+def settings_or_exit(**flags: Any) -> "Settings":
+    import pydantic
+
+    from app.settings import Settings
+
     given = {name: value for name, value in flags.items() if value is not None}
     try:
         return Settings(**given)

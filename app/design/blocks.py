@@ -1,7 +1,8 @@
 """Turns a table's rows into the variables of a model, a bounded block at a time."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -12,10 +13,12 @@ from app.design.functions import FUNCTIONS
 from app.design.layout import Layout
 from app.design.levels import Levels, in_level_order
 from app.design.terms import Specification
-from app.errors import GramfitError, Place, quoted
+from app.errors import GramfitError, Place, described, quoted
 from app.jit import kernel
 from app.solver.products import NO_LOWS, NO_WEIGHTS, Rows
-from app.table import Block, Labels, Numbers, described
+from app.table import Block, Fault, Labels, Numbers
+
+Result = TypeVar("Result")
 
 _NO_CODES = np.empty((0, 0), np.int64)
 _ONE_RUN = np.array((0, 1))
@@ -50,9 +53,15 @@ def _part(block: Block, start: int, stop: int) -> Block:
     labels = {
         name: Labels(codes[start:stop], levels) for name, (codes, levels) in block.labels.items()
     }
-    line_of = block.line_of
-    lines = None if line_of is None else lambda row: line_of(start + row)
-    return Block(block.first_row + start, stop - start, numbers, labels, lines)
+    faults = [
+        Fault(rows[start:stop], partial(_moved, refusal, start)) for rows, refusal in block.faults
+    ]
+    locate = partial(_moved, block.place, start)
+    return Block(block.first_row + start, stop - start, numbers, labels, locate, faults)
+
+
+def _moved(of_row: Callable[[int], Result], start: int, row: int) -> Result:
+    return of_row(start + row)
 
 
 def stack(spec: Specification, block: Block) -> Floats:
@@ -173,24 +182,35 @@ def _in_order(codes: Ints, labels: Sequence[str]) -> tuple[Ints, tuple[str, ...]
     return renumbered[codes], levels
 
 
-def part_of(block: DesignBlock, rows: slice) -> DesignBlock:
+def part_of(block: DesignBlock, rows: slice | Ints) -> DesignBlock:
+    def some(array: Any) -> Any:
+        return np.ascontiguousarray(array[..., rows]) if len(array) else array
+
     clusters = block.clusters
-    usable = np.arange(block.values.shape[1]) if block.usable is None else block.usable
+    if block.usable is not None:
+        usable = block.usable[rows]
+    else:
+        usable = (
+            np.arange(*rows.indices(block.values.shape[1])) if isinstance(rows, slice) else rows
+        )
     return block._replace(
-        values=block.values[:, rows].copy(),
-        lows=block.lows[:, rows].copy(),
-        errors=block.errors[:, rows].copy(),
-        weights=block.weights[rows],
-        codes=block.codes[:, rows],
+        values=some(block.values),
+        lows=some(block.lows),
+        errors=some(block.errors),
+        weights=some(block.weights),
+        codes=some(block.codes),
         clusters=clusters and Labels(clusters.codes[rows], clusters.levels),
-        usable=usable[rows],
+        usable=usable,
     )
 
 
 def numbering(levels: Levels, among: Levels) -> list[list[int]]:
-    """For each category, where each of its levels is among more of them."""
+    """For each category, where each of its levels is among others. 0 if it is not."""
     positions = [{level: index for index, level in enumerate(known)} for known in among]
-    return [[index[level] for level in some] for some, index in zip(levels, positions, strict=True)]
+    return [
+        [index.get(level, 0) for level in some]
+        for some, index in zip(levels, positions, strict=True)
+    ]
 
 
 class Arranged(NamedTuple):

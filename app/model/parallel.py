@@ -1,19 +1,19 @@
 """Spreads blocks over the cores. The kernels release the GIL."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextvars import copy_context
 from itertools import chain, islice
 from typing import TypeVar
+
+from app.job import carry_on
+from app.resources import threads
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# Beyond this many threads, merging and memory bandwidth take the gain.
-_MOST_THREADS = 8
-_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-THREADS = min(_CORES, _MOST_THREADS)
+THREADS = threads()
 _POOL = ThreadPoolExecutor(THREADS, "gramfit-block")
 
 
@@ -27,12 +27,13 @@ def ordered_map(function: Callable[[Item], Result], items: Iterable[Item]) -> It
     running: deque[Future[Result]] = deque()
     try:
         for item in chain(iter(first), items):
-            running.append(_POOL.submit(function, item))
+            carry_on()
+            running.append(_POOL.submit(copy_context().run, function, item))
             first = []
             if len(running) > THREADS:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
     finally:
-        for future in running:
-            future.cancel()
+        # Their memory is the request's until they end.
+        wait([future for future in running if not future.cancel()])

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.arrays import Floats
+from app.arrays import Floats, Ints
 from app.design.blocks import DesignBlock, arrange, part_of
 from app.design.levels import refuse_identifiers
 from app.design.terms import Specification
 from app.errors import GramfitError, Place
+from app.job import reserve
 from app.limits import Limits
 from app.model.fit import Fit, fit_sums
 from app.model.parallel import ordered_map
@@ -21,7 +22,7 @@ from app.solver.solution import unscale_all
 from app.stats.diagnostics import NO_TESTS, ResidualTally, ResidualTests
 from app.stats.influence import Influence, deletion_measures, influence_of
 from app.stats.robust import Clustered, ErrorKind, Heteroskedastic, NeweyWest, Sandwich
-from app.table import Block, Table
+from app.table import Block, Blocks
 
 # Up to this many values are kept for the second pass. A larger table is read again.
 _KEPT_VALUES = 2**23
@@ -46,9 +47,11 @@ class Tally(NamedTuple):
     dropped: int = 0
     first_dropped: tuple[Place, ...] = ()
 
-    def plus(self, rows: int, dropped: int, places: tuple[Place, ...]) -> "Tally":
-        shown = (self.first_dropped + places)[:SHOWN_DROPPED]
-        return Tally(self.rows + rows, self.dropped + dropped, shown)
+    def plus(self, block: Block, dropped: Ints) -> "Tally":
+        shown = self.first_dropped
+        if len(dropped):
+            shown += tuple(map(block.place, dropped[: SHOWN_DROPPED - len(shown)].tolist()))
+        return Tally(self.rows + block.size, self.dropped + len(dropped), shown)
 
 
 class TableFit(NamedTuple):
@@ -66,7 +69,7 @@ class FirstPass(NamedTuple):
 
 
 def first_pass(
-    spec: Specification, table: Table, rules: RowRules, limits: Limits, keep: bool = False
+    spec: Specification, table: Blocks, rules: RowRules, limits: Limits, keep: bool = False
 ) -> FirstPass:
     total, tally, kept = summed_table(spec, table, rules, limits, keep)
     if total is None:
@@ -76,18 +79,19 @@ def first_pass(
 
 
 def summed_table(
-    spec: Specification, table: Table, rules: RowRules, limits: Limits, keep: bool = False
+    spec: Specification, table: Blocks, rules: RowRules, limits: Limits, keep: bool = False
 ) -> tuple[Sums | None, Tally, list[Selected]]:
-    def summed(block: Block) -> tuple[Selected, Sums | None]:
+    def summed(block: Block) -> tuple[Block, Selected, Sums | None]:
         selected = select(spec, rules, block)
-        return selected, selected.rows and sums_of(spec, selected.rows, limits)
+        return block, selected, selected.rows and sums_of(spec, selected.rows, limits)
 
     total, tally = None, Tally()
     kept: list[Selected] = []
-    for selected, sums in ordered_map(summed, read(spec, table, rules, keep)):
-        tally = tally.plus(selected.size, selected.dropped, selected.first_dropped)
+    for block, selected, sums in ordered_map(summed, read(spec, table, rules, keep)):
+        tally = tally.plus(block, selected.dropped)
         total = merged(spec, total, sums, limits) if total and sums else total or sums
         if keep and tally.rows * (len(spec.variables) + len(spec.categories)) <= _KEPT_VALUES:
+            reserve("kept", 24 * tally.rows * (len(spec.variables) + len(spec.categories)))
             kept.append(selected)
         else:
             kept.clear()
@@ -95,13 +99,13 @@ def summed_table(
 
 
 def finish(
-    spec: Specification, table: Table, rules: RowRules, method: Method, first: FirstPass
+    spec: Specification, table: Blocks, rules: RowRules, method: Method, first: FirstPass
 ) -> TableFit:
     fit = fit_sums(spec, first.sums, method.ridge)
     if not method.needs_second_pass:
         return TableFit(fit, first.tally)
     blocks = first.kept or (select(spec, rules, block) for block in read(spec, table, rules))
-    return _second_pass(fit, first.tally, blocks, rules, method)
+    return second_pass(fit, first.tally, blocks, rules, method)
 
 
 def no_rows(tally: Tally) -> GramfitError:
@@ -117,11 +121,14 @@ def no_rows(tally: Tally) -> GramfitError:
     return GramfitError("no_rows", detail)
 
 
-def _second_pass(
+def second_pass(
     fit: Fit, tally: Tally, blocks: Iterable[Selected], rules: RowRules, method: Method
 ) -> TableFit:
     rank, sigma = len(fit.solution.kept), fit.errors.sigma
     sandwich = _sandwich(fit, rules, method)
+    reserve(
+        "directions", 160 * min(tally.rows * (rank + 2), BLOCK_VALUES) + 32 * rank * method.lags
+    )
     tests = ResidualTally(rank, sigma) if method.tests and sigma > 0 else None
     residuals = np.full((5, tally.rows), np.nan) if method.residuals else None
     projector = projector_of(
@@ -158,7 +165,7 @@ def _sandwich(fit: Fit, rules: RowRules, method: Method) -> Sandwich | None:
 def _parts(blocks: Iterable[Selected], rank: int) -> Iterator[tuple[int, DesignBlock]]:
     """Each row is about to become `rank` numbers, however few variables it has."""
     most = BLOCK_VALUES // (rank + 2) + 512
-    for first_row, _, block, _, _ in blocks:
+    for first_row, _, block, _ in blocks:
         size = 0 if block is None else block.values.shape[1]
         for start in range(0, size, most):
             assert block is not None

@@ -11,7 +11,7 @@ from app.design.expression import Expression
 from app.design.functions import FUNCTIONS
 from app.design.inversion import invert
 from app.design.levels import Design
-from app.errors import GramfitError, Notice, WarningCode, listed, quoted, suggestion
+from app.errors import GramfitError, Notice, WarningCode, described, listed, quoted, suggestion
 from app.model.fit import Fit, margin_of
 from app.model.parallel import ordered_map
 from app.model.selection import BLOCK_VALUES
@@ -19,7 +19,7 @@ from app.solver.products import Rows
 from app.solver.projection import Projector, estimable, project, projector_of
 from app.stats.inference import spread_along
 from app.stats.intervals import PREDICTION_ROWS, fill_predictions, mark_extrapolated
-from app.table import Block, described
+from app.table import Block
 
 WEIGHT_NEEDED = Notice(
     "weight_needed",

@@ -1,16 +1,17 @@
 """Decides which of a table's rows take part in a fit."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from app.arrays import Floats
+from app.arrays import Floats, Ints
 from app.design.blocks import DesignBlock, cut, design_block, gaps_in, missing_cell, stack
 from app.design.terms import Specification
-from app.errors import GramfitError, Place
+from app.errors import GramfitError, described
+from app.job import reserve
 from app.solver.products import NO_WEIGHTS
-from app.table import Block, Table, described
+from app.table import Block, Blocks
 
 # A block of this many values stays in the last-level cache between the passes over it.
 BLOCK_VALUES = 2**19
@@ -29,15 +30,23 @@ class Selected(NamedTuple):
     first_row: int
     size: int
     rows: DesignBlock | None  # None if no row is usable
-    dropped: int
-    first_dropped: tuple[Place, ...]
+    dropped: Ints = np.empty(0, np.int64)  # which rows, for a missing value
 
 
 def read(
-    spec: Specification, table: Table, rules: RowRules, again: bool = False
+    spec: Specification,
+    table: Blocks,
+    rules: RowRules,
+    again: bool = False,
+    numbers: Sequence[str] = (),
+    labels: Sequence[str] = (),
 ) -> Iterator[Block]:
-    numbers = [*spec.numeric, rules.weights] if isinstance(rules.weights, str) else spec.numeric
-    labels = [atom.column for atom in spec.categories]
+    """The columns that a fit needs, and any other `numbers` and `labels`."""
+    numbers, labels = [*spec.numeric, *numbers], [*labels]
+    if isinstance(rules.weights, str):
+        numbers.append(rules.weights)
+    for atom in spec.categories:
+        labels.append(atom.column)
     if rules.cluster is not None:
         labels.append(rules.cluster)
     most = max(BLOCK_VALUES // len(spec.variables), FEWEST_ROWS)
@@ -46,6 +55,8 @@ def read(
     for block in table.blocks(numbers, labels, spec.time_unit, again):
         rows += block.size
         if block.size and (listed is None or rows <= len(listed)):
+            # A few blocks are in hand at once, each copied as its rows are chosen and sorted.
+            reserve("blocks", 32 * min(block.size, 3 * most) * (len(spec.variables) + len(labels)))
             yield from cut(block, most)
     if listed is not None and rows != len(listed):
         detail = f"There are {len(listed):,} weights for {rows:,} rows. Give one weight per row."
@@ -66,7 +77,7 @@ def select(spec: Specification, rules: RowRules, block: Block) -> Selected:
             gaps = unusable & ~absent
     if gaps is None or unusable is None:
         rows = design_block(spec, block, values, None, weights, rules.cluster)
-        return Selected(block.first_row, block.size, rows, 0, ())
+        return Selected(block.first_row, block.size, rows)
 
     dropped = np.flatnonzero(gaps)
     if len(dropped) and rules.refuse_missing:
@@ -76,8 +87,7 @@ def select(spec: Specification, rules: RowRules, block: Block) -> Selected:
     some = (
         design_block(spec, block, values, usable, weights, rules.cluster) if len(usable) else None
     )
-    places = tuple(map(block.place, dropped[:SHOWN_DROPPED].tolist()))
-    return Selected(block.first_row, block.size, some, len(dropped), places)
+    return Selected(block.first_row, block.size, some, dropped)
 
 
 def _weights(block: Block, weights: str | Floats) -> Floats:

@@ -7,8 +7,9 @@ from app.design.layout import Layout
 from app.design.levels import Levels, in_level_order, layout_of, refuse_identifiers
 from app.design.terms import Specification
 from app.errors import GramfitError
+from app.job import carry_on, reserve
 from app.limits import Limits
-from app.solver.moments import Moments, build, merge, part_of, widen
+from app.solver.moments import Moments, build, merge, narrow, part_of, widen
 
 
 class Sums(NamedTuple):
@@ -18,20 +19,30 @@ class Sums(NamedTuple):
 
 
 def sums_of(spec: Specification, block: DesignBlock, limits: Limits) -> Sums:
-    layout = _layout(spec, block.levels, block.values.shape[1], limits)
+    layout = layout_for(spec, block.levels, block.values.shape[1], limits)
+    size = len(layout.keys)
+    # Solving takes a dozen matrices. The rest stands for the time that each row takes.
+    reserve("sums", 300 * size**2 + min(block.values.size, 2**18) * size // 2)
     rows, _, bounds = arrange(block, layout, block.levels)
     return Sums(block.levels, layout, part_of(build(layout.columns, rows, bounds), 0))
 
 
 def merged(spec: Specification, first: Sums, second: Sums, limits: Limits) -> Sums:
-    pairs = zip(first.levels, second.levels, strict=True)
-    levels = tuple(a if a == b else in_level_order({*a, *b}) for a, b in pairs)
-    layout = _layout(spec, levels, first.moments.rows + second.moments.rows, limits)
-    parts = (_among(part, levels, layout) for part in (first, second))
+    carry_on()
+    levels = united(first.levels, second.levels)
+    layout = layout_for(spec, levels, first.moments.rows + second.moments.rows, limits)
+    reserve("sums", 300 * len(layout.keys) ** 2)
+    parts = (among(part, levels, layout) for part in (first, second))
     return Sums(levels, layout, merge(layout.columns, *parts))
 
 
-def _layout(spec: Specification, levels: Levels, rows: int, limits: Limits) -> Layout:
+def united(first: Levels, second: Levels) -> Levels:
+    return tuple(
+        a if a == b else in_level_order({*a, *b}) for a, b in zip(first, second, strict=True)
+    )
+
+
+def layout_for(spec: Specification, levels: Levels, rows: int, limits: Limits) -> Layout:
     counts = tuple(map(len, levels))
     try:
         return layout_of(spec, counts, limits)
@@ -41,8 +52,25 @@ def _layout(spec: Specification, levels: Levels, rows: int, limits: Limits) -> L
         raise
 
 
-def _among(sums: Sums, levels: Levels, layout: Layout) -> Moments:
+def check_batch(layout: Layout, fits: int, held: int, limits: Limits, remedy: str) -> None:
+    """Before solving `fits` fits, with the moments of `held` of them in memory at once."""
+    size = len(layout.keys)
+    limits.check_work(fits * size**3, remedy)
+    reserve("batch", 3 * held * (16 * size**2 + 64 * size))
+
+
+def among(sums: Sums, levels: Levels, layout: Layout) -> Moments:
+    """The moments under more levels."""
     if sums.levels == levels:
         return sums.moments
     positions = sums.layout.positions_in(layout, numbering(sums.levels, levels))
     return widen(sums.moments, positions, len(layout.keys))
+
+
+def narrowed(spec: Specification, sums: Sums, levels: Levels, limits: Limits) -> Sums:
+    """The sums under just the levels that their rows had."""
+    if sums.levels == levels:
+        return sums
+    layout = layout_of(spec, tuple(map(len, levels)), limits)
+    positions = layout.positions_in(sums.layout, numbering(levels, sums.levels))
+    return Sums(levels, layout, narrow(sums.moments, positions))

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from app.errors import Notice, listed, quoted
+from app.errors import Notice, described, listed, quoted
 from app.model.fit import Fit
 from app.model.passes import Tally
 from app.solver.conditioning import ILL_CONDITIONED, Conditioning, condition_numbers, offsets_cancel
@@ -39,10 +39,16 @@ def verdict_on(fit: Fit) -> Verdict:
 
 
 def dropped_notice(tally: Tally) -> Notice:
-    unit: Literal["line", "row"] = "line" if "line" in tally.first_dropped[0] else "row"
-    rows = listed([place[unit] for place in tally.first_dropped], tally.dropped)
+    places = tally.first_dropped
+    if "file" in places[0]:
+        rows = ", ".join(map(described, places)) + (
+            " and more" if tally.dropped > len(places) else ""
+        )
+    else:
+        unit: Literal["line", "row"] = "line" if "line" in places[0] else "row"
+        rows = f"{unit} {listed([place[unit] for place in places], tally.dropped)}"
     message = (
-        f"{tally.dropped:,} of {tally.rows:,} rows had a missing value and were left out: {unit} "
+        f"{tally.dropped:,} of {tally.rows:,} rows had a missing value and were left out: "
         f"{rows}. "
         'Set missing to "error" to refuse such data.'
     )

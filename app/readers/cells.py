@@ -13,6 +13,10 @@ from app.readers.json_numbers import EXACT_LIMIT
 from app.readers.spelling import Meaning, read_text
 from app.table import Labels
 
+# Up to this many are read faster one by one.
+FEW_TEXTS = 256
+_SINGLE = {float, int, str, bool, type(None)}
+
 
 class Cells(NamedTuple):
     """The fields of `Reading`, for each cell."""
@@ -31,6 +35,13 @@ class CellError(Exception):
         self, row: int, problem: str, shape: bool = False, option: str | None = None
     ) -> None:
         self.row, self.problem, self.shape, self.option = row, problem, shape, option
+        self.rows: Mask | None = None  # all with this fault, if the others make sense without them
+
+    @classmethod
+    def in_rows(cls, rows: Mask, problem: str) -> "CellError":
+        error = cls(int(rows.argmax()), problem)
+        error.rows = rows
+        return error
 
 
 class Column(Protocol):
@@ -44,6 +55,24 @@ class Column(Protocol):
 
 
 def read_texts(texts: Sequence[str]) -> Cells:
+    if len(texts) <= FEW_TEXTS:
+        return read_each(texts)
+    import pyarrow as pa
+
+    from app.readers.arrow_columns import read_many
+
+    return read_many(pa.array(texts, pa.large_string()))
+
+
+def number_cells(values: Floats, convention: int | None = None) -> Cells:
+    """With a convention, the numbers were written in a way that only it allows."""
+    gaps = np.full(len(values), np.nan)
+    meanings = np.where(np.isnan(values), Meaning.BLANK, Meaning.NUMBER).astype(np.uint8)
+    readings = (gaps if convention == 1 else values, gaps if convention == 0 else values)
+    return Cells(meanings, *readings, np.zeros(len(values)), np.zeros(len(values), np.bool_))
+
+
+def read_each(texts: Sequence[str]) -> Cells:
     table = np.array([*map(read_text, texts)], np.float64).reshape(-1, 5).T
     return Cells(table[0].astype(np.uint8), table[1], table[2], table[3], table[4] != 0)
 
@@ -51,9 +80,10 @@ def read_texts(texts: Sequence[str]) -> Cells:
 def spread_over(distinct: Cells, codes: Ints, numbers: Floats | None = None) -> Cells:
     """The cells that `codes` pick. Where a code is -1 the cell is in `numbers`, or blank."""
     blank = (Meaning.BLANK, np.nan, np.nan, 0.0, False)
+    known: Sequence[Any] = distinct
     fields = (
         np.append(field, np.array(end, field.dtype))[codes]
-        for field, end in zip(distinct, blank, strict=True)
+        for field, end in zip(known, blank, strict=True)
     )
     cells = Cells(*fields)
     if numbers is not None:
@@ -61,6 +91,11 @@ def spread_over(distinct: Cells, codes: Ints, numbers: Floats | None = None) -> 
         cells.meanings[given] = Meaning.NUMBER
         cells.first[given] = cells.second[given] = numbers[given]
     return cells
+
+
+def blanked(cells: Cells | Floats, rows: Mask) -> Cells:
+    whole = cells if isinstance(cells, Cells) else number_cells(cells)
+    return spread_over(whole, np.where(rows, -1, np.arange(len(rows))))
 
 
 def number_label(value: float) -> str:
@@ -138,8 +173,8 @@ class ListColumn:
 
     def _types(self) -> set[type]:
         types = set(map(type, self._values))
-        if not types <= {float, int, str, bool, type(None)}:
-            row = next(i for i, value in enumerate(self._values) if isinstance(value, list | dict))
+        if not types <= _SINGLE:
+            row = next(i for i, value in enumerate(self._values) if type(value) not in _SINGLE)
             raise CellError(
                 row,
                 "is not a single value. A cell is a number, text, a boolean or null",
@@ -149,8 +184,8 @@ class ListColumn:
 
 
 def _spelled(value: Any) -> str:
-    if isinstance(value, list | dict):
-        return "[…]" if isinstance(value, list) else "{…}"
+    if type(value) not in _SINGLE:
+        return "{…}" if isinstance(value, dict) else "[…]"
     if isinstance(value, bool):
         return "true" if value else "false"
     return value if isinstance(value, str) else number_label(value)

@@ -8,35 +8,47 @@ from typing import Any, NoReturn
 import orjson
 
 from app.errors import GramfitError, quoted
+from app.job import reserve
 from app.readers.json_numbers import numbers_in
-from app.readers.json_outline import DEEPEST, IRREGULAR, characters_of, outline
+from app.readers.json_outline import DEEPEST, FLAT, RECORDS, outline
+from app.readers.json_records import records_in
+from app.readers.marks import COMMA, characters_of
 
 Body = bytes | memoryview
 
 _FEW_OBJECTS = 100
+# A value as a Python object, with its share of the decoder's own tree.
+_OBJECT_BYTES = 120
 
 
 def decode(body: Body, bulk: Collection[str]) -> Any:
-    """Only the members named in `bulk`, or a body that is an array, may hold NumPy arrays."""
-    found, members, too_deep = outline(characters_of(body))
-    if too_deep:
+    """Only the members named in `bulk`, or the whole, may become arrays or `Records`."""
+    found, members, values = outline(characters_of(body))
+    if values < 0:
         raise _malformed(
             f"it is nested more than {DEEPEST} levels deep. No request needs more than 5."
         )
-    # Each plain array is decoded by itself. In the rest, a list of its index stands for it.
-    text, arrays, done = memoryview(body), found.tolist(), 0
+    # Each bulky array is decoded by itself. In the rest, a list of its index stands for it.
+    text, arrays, done, inside = memoryview(body), found.tolist(), 0, 0
     parts: list[Body] = []
-    for index, (start, stop, _, _) in enumerate(arrays):
+    for index, (start, stop, items, _) in enumerate(arrays):
         parts += [text[done:start], b"[%d]" % index]
-        done = stop
+        done, inside = stop, inside + items
+    rest = b"".join([*parts, text[done:]]) if arrays else body
+    reserve("values", 8 * inside + _OBJECT_BYTES * min(values - inside, len(rest) // 2) + len(rest))
     try:
-        document = orjson.loads(b"".join([*parts, text[done:]]) if arrays else body)
+        document = orjson.loads(rest)
         # orjson keeps the last of a repeated key without a word.
         if _members(document) == members:
             return _restored(document, text, arrays, bulk) if arrays else document
-    except orjson.JSONDecodeError:
+    except (orjson.JSONDecodeError, _RepeatedKeyError):
         pass
+    reserve("values", _OBJECT_BYTES * values + 3 * len(body))
     return _decode_carefully(body)
+
+
+class _RepeatedKeyError(Exception):
+    """Or else a text that only looks as if it had one."""
 
 
 def _malformed(problem: str) -> GramfitError:
@@ -62,8 +74,21 @@ def _array(value: list[Any], text: memoryview, arrays: list[list[int]], bulk: bo
     if len(value) != 1 or type(value[0]) is not int:
         return value
     start, stop, items, width = arrays[value[0]]
-    numbers = numbers_in(text[start:stop], items, width) if bulk and width != IRREGULAR else None
-    return orjson.loads(text[start:stop]) if numbers is None else numbers
+    found: Any = None
+    if bulk and width >= FLAT:
+        found = numbers_in(text[start:stop], items, width)
+    elif bulk and width == RECORDS:
+        found = records_in(text[start + 1 : stop - 1], COMMA)
+    if found is not None:
+        return found
+    reserve(f"array {start}", (1 if width == FLAT else 2) * _OBJECT_BYTES * items + stop - start)
+    found = orjson.loads(text[start:stop])
+    if (
+        width == RECORDS
+        and _members(found) != outline(characters_of(text[start + 1 : stop - 1]))[1]
+    ):
+        raise _RepeatedKeyError
+    return found
 
 
 def _members(value: Any) -> int:

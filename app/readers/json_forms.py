@@ -1,6 +1,7 @@
 """The shapes in which JSON holds a table, checked and turned into sources."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -8,7 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from app.errors import GramfitError, quoted
+from app.job import carry_on
 from app.readers.cells import ArrayColumn, Column, ListColumn
+from app.readers.json_records import Records
 from app.readers.source import WholeSource
 
 
@@ -42,11 +45,17 @@ def _invalid(detail: str, **place: Any) -> GramfitError:
 
 def _require_list(value: Any, name: str, example: str) -> None:
     if not isinstance(value, list | np.ndarray):
-        raise _invalid(f"{name} must be a list, such as {example}.")
+        raise _invalid(f"{name} must be a list such as {example}.")
 
 
 def is_records(value: Any) -> bool:
+    if isinstance(value, Records):
+        return True
     return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
+
+
+def gaps(size: int) -> Column:
+    return ArrayColumn(np.broadcast_to(np.nan, size))
 
 
 def grid_of(value: Any, name: str, width: int | None = None) -> Grid:
@@ -128,6 +137,10 @@ def from_columns(value: Any, name: str = "columns") -> WholeSource:
 
 
 def from_records(value: Any, name: str = "rows") -> WholeSource:
+    if isinstance(value, Records):
+        source = from_columns(value.columns)
+        source.size = value.size
+        return source
     _require_list(value, name, '[{"x": 0, "y": 1}]')
     if set(map(type, value)) - {dict}:
         row = next(index for index, record in enumerate(value) if type(record) is not dict)
@@ -141,8 +154,23 @@ def from_records(value: Any, name: str = "rows") -> WholeSource:
         return WholeSource(
             names, len(value), lambda key: ListColumn(cells[positions[key] :: len(names)])
         )
-    return WholeSource(
-        list(dict.fromkeys(keys)),
-        len(value),
-        lambda key: ListColumn([row.get(key) for row in value]),
-    )
+    return WholeSource(list(dict.fromkeys(keys)), len(value), partial(_sparse_column, value))
+
+
+def _sparse_column(records: Sequence[dict[str, Any]], key: str) -> Column:
+    carry_on()
+    return ListColumn([record.get(key) for record in records])
+
+
+def is_list(value: Any) -> bool:
+    return isinstance(value, list | np.ndarray | Records)
+
+
+def from_any(document: Any) -> WholeSource:
+    """A JSON file that is only a table, among other files."""
+    if is_list(document):
+        return from_points(document)
+    for form, read in (("rows", from_records), ("columns", from_columns), ("points", from_points)):
+        if isinstance(document, dict) and list(document) == [form]:
+            return read(document[form])
+    raise _invalid("Here a JSON file must be a list of rows, or have only rows, columns or points.")

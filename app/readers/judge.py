@@ -7,6 +7,7 @@ import numpy as np
 from app.arrays import Floats, Mask
 from app.jit import kernel
 from app.readers.cells import CellError, Cells, read_texts
+from app.readers.source import Point
 from app.readers.spelling import MARKERS, Meaning
 from app.solver import double_double as dd
 from app.table import SECONDS_IN, Kind, Labels, Numbers, TimeUnit
@@ -50,13 +51,15 @@ class Conventions:
         self,
         decimal: str | None = None,
         date_order: str | None = None,
-        customary_point: bool = True,
+        point: Point = "customary",
     ) -> None:
         given = {Kind.NUMBER: decimal, Kind.DATE: date_order}
         self.given = {k: CHOICES[k].values.index(v) for k, v in given.items() if v is not None}
         self.shown: dict[Kind, set[int]] = {Kind.NUMBER: set(), Kind.DATE: set()}
-        # In a file with semicolons, 1.137 is as likely a thousand as it is one.
-        self.customary_point = customary_point
+        self.assumed: set[Kind] = set()  # some column follows the first, merely by custom
+        self.point = point
+        if point == "certain" and decimal is None:
+            self.shown[Kind.NUMBER].add(0)
 
 
 class Judge:
@@ -81,7 +84,7 @@ class Judge:
                 and (cells[0] == cells[0] or not np.isnan(cells).all())
             ):
                 if self.kind is not None:
-                    raise self._mixed(int(np.isnan(cells).argmin()), Kind.NUMBER)
+                    raise self._mixed(~np.isnan(cells), Kind.NUMBER)
                 self.kind = Kind.NUMBER
             return
         counts = np.bincount(cells.meanings, minlength=len(Meaning)).tolist()
@@ -90,19 +93,19 @@ class Judge:
             self.kind = _KINDS[present[0]]
         for meaning in present:
             if _KINDS[meaning] is not self.kind:
-                raise self._mixed(int((cells.meanings == meaning).argmax()), _KINDS[meaning])
+                raise self._mixed(cells.meanings == meaning, _KINDS[meaning])
         if counts[Meaning.BOOLEAN] or counts[Meaning.INFINITY]:
             self._words = Kind.NUMBER
         if present and self.kind in CHOICES:
             self._observe_convention(cells, self.kind)
 
-    def _mixed(self, row: int, found: Kind) -> CellError:
+    def _mixed(self, rows: Mask, found: Kind) -> CellError:
         assert self.kind is not None
         problem = (
             f"is {_NOUNS[found]}, but the column holds {_PLURALS[self.kind]}. Correct the cell, "
             "leave the column out with features, or make it a category with C() in a formula"
         )
-        return CellError(row, problem)
+        return CellError.in_rows(rows, problem)
 
     def _observe_convention(self, cells: Cells, kind: Kind) -> None:
         gaps = np.isnan(cells.first), np.isnan(cells.second)
@@ -117,6 +120,12 @@ class Judge:
         if counts[self.convention]:
             self._conventions.shown[kind].add(self.convention)
         other, choice = 1 - self.convention, CHOICES[kind]
+        if kind in self._conventions.assumed and self._conventions.shown[kind] == {1}:
+            problem = (
+                f"has {choice.readings[1]}, but the rows before it were read with "
+                f"{choice.readings[0]}. Set {choice.option}"
+            )
+            raise CellError(int(proofs[1].argmax()), problem, option=choice.option)
         if counts[other]:
             source = (
                 f"{choice.option} asks for"
@@ -161,12 +170,13 @@ class Judge:
             return 0
         shown = self._conventions.shown[kind]
         customary = cells.customary[differing].all() and (
-            kind is Kind.DATE or self._conventions.customary_point
+            kind is Kind.DATE or self._conventions.point != "doubtful"
         )
         if last_word and len(shown) == 1:
             self.convention = next(iter(shown))
         elif last_word and customary and not shown:
             self.convention = 0
+            self._conventions.assumed.add(kind)
         else:
             raise AmbiguousError(int(differing.argmax()), CHOICES[kind])
         return self.convention
@@ -202,7 +212,7 @@ def kind_of_labels(labels: Labels) -> Kind | None:
 
 def _refuse(faulty: Mask, problem: str) -> None:
     if faulty.any():
-        raise CellError(int(faulty.argmax()), problem)
+        raise CellError.in_rows(faulty, problem)
 
 
 @kernel

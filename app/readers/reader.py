@@ -5,18 +5,26 @@ difference in which row the deciding cell stands.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import count
-from typing import Any
+from contextlib import suppress
+from functools import partial
+from itertools import count, islice
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from app.arrays import Floats
-from app.errors import GramfitError, Place, quoted
-from app.readers.cells import CellError, Cells, Column
+from app.errors import GramfitError, Place, described, quoted
+from app.job import carry_on, reserve
+from app.readers.cells import CellError, Cells, Column, blanked
 from app.readers.judge import AmbiguousError, Conventions, Judge, has_marker, kind_of_labels, tidied
-from app.readers.source import Frame, Source, WholeSource
-from app.table import Block, Kind, Labels, Numbers, Table, TimeUnit, described
+from app.readers.source import Frame, Source, Wanted, WholeSource
+from app.readers.totals import RunningTotals
+from app.table import Block, Fault, Kind, Labels, Numbers, Table, TimeUnit
+
+Result = TypeVar("Result")
+
+_PATIENCE = 2
 
 
 class _Page:
@@ -24,27 +32,32 @@ class _Page:
 
     def __init__(self, frame: Frame) -> None:
         self.frame = frame
+        self.wanted = 0  # how many columns the frame was asked for
         self._columns: dict[str, Column] = {}
         self.cells: dict[str, Cells | Floats] = {}
+        self.faults: list[Fault] = []
 
     def column(self, name: str) -> Column:
         if name not in self._columns:
             self._columns[name] = self.frame.column(name)
         return self._columns[name]
 
-    def refusal(self, name: str, error: CellError) -> GramfitError:
-        frame = self.frame
-        place: Place = Block(frame.first_row, frame.size, {}, {}, frame.line_of).place(error.row)
+    def refusal(self, name: str, error: CellError, row: int | None = None) -> GramfitError:
+        frame, row = self.frame, error.row if row is None else row
+        place: Place = Block(frame.first_row, frame.size, {}, {}, frame.locate).place(row)
         place["column"] = name
         if error.option:
             place["option"] = error.option
-        cell = quoted(self.column(name).text(error.row))
+        cell = quoted(self.column(name).text(row))
         detail = f"In column {quoted(name)}, {described(place)}: {cell} {error.problem}."
         return GramfitError("invalid_data" if error.shape else "invalid_value", detail, **place)
 
 
 class Reader:
-    def __init__(self, source: Source, conventions: Conventions) -> None:
+    """If `lenient`, cells that can be refused one by one are left blank and listed as faults."""
+
+    def __init__(self, source: Source, conventions: Conventions, lenient: bool = False) -> None:
+        self._lenient = lenient
         self.names = source.names
         self._source = source
         self._conventions = conventions
@@ -69,6 +82,7 @@ class Reader:
         self._watch(numbers)
         for name in labels:
             self._labelled.setdefault(name, None)
+        totals = RunningTotals()
         for index in count():
             page = self._page(index)
             if page is None:
@@ -79,7 +93,18 @@ class Reader:
             if not again:
                 self._first = None
                 self._source.release(index)
-            yield Block(frame.first_row, frame.size, read, spelled, frame.line_of)
+            block = Block(frame.first_row, frame.size, read, spelled, frame.locate, page.faults)
+            if frame.ends_sheet is not None:
+                totals.add(read, frame.size)
+            if frame.ends_sheet:
+                totals.end(block)
+            yield block
+
+    def conventions(self) -> dict[str, int]:
+        """Of each column that has turned out to follow one."""
+        return {
+            n: judge.convention for n, judge in self._judges.items() if judge.convention is not None
+        }
 
     def _watch(self, names: Sequence[str]) -> list[Judge]:
         for name in names:
@@ -89,40 +114,53 @@ class Reader:
         return [self._judges[name] for name in names]
 
     def _page(self, index: int) -> _Page | None:
-        page = self._first if index == 0 else None
-        if page is None:
-            wanted = {name: judge.convention for name, judge in self._judges.items()}
-            frame = self._source.frame(index, wanted | dict.fromkeys(self._labelled))
+        carry_on()
+        page, columns = self._first if index == 0 else None, len(self._judges) + len(self._labelled)
+        if page is None or page.wanted < columns:
+            conventions = {name: judge.convention for name, judge in self._judges.items()}
+            frame = self._source.frame(index, Wanted(conventions, list(self._labelled)))
             if frame is None:
                 return None
-            page = _Page(frame)
+            reserve("cells", 24 * frame.size * columns)
+            page = page or _Page(frame)
+            page.frame, page.wanted = frame, columns
             if index == 0:
                 self._first = page
         for name, judge in self._judges.items():
             if name not in page.cells:
-                try:
-                    page.cells[name] = page.column(name).cells()
-                    judge.observe(page.cells[name])
-                except CellError as error:
-                    raise page.refusal(name, error) from None
+                self._judged(page, name, judge.observe)
         return page
 
-    def _look_ahead(self, start: int, settled: Callable[[], bool]) -> None:
-        for index in count(start):
+    def _judged(self, page: _Page, name: str, step: Callable[[Cells | Floats], Result]) -> Result:
+        while True:
+            try:
+                if name not in page.cells:
+                    page.cells[name] = page.column(name).cells()
+                return step(page.cells[name])
+            except CellError as error:
+                if not self._lenient or error.rows is None:
+                    raise page.refusal(name, error) from None
+                page.faults.append(Fault(error.rows, partial(page.refusal, name, error)))
+                page.cells[name] = blanked(page.cells[name], error.rows)
+
+    def _look_ahead(self, start: int, settled: Callable[[], bool], most: int | None = None) -> None:
+        for index in islice(count(start), most):
             if self._seen_all or settled():
                 return
             self._seen_all = self._page(index) is None
 
     def _numbers(self, page: _Page, index: int, name: str, time_unit: TimeUnit) -> Numbers:
-        judge, cells = self._judges[name], page.cells[name]
-        try:
-            try:
-                return judge.numbers(cells, time_unit, last_word=False)
-            except AmbiguousError:
-                self._look_ahead(index + 1, lambda: judge.convention is not None)
-                return judge.numbers(cells, time_unit, last_word=True)
-        except CellError as error:
-            raise page.refusal(name, error) from None
+        judge = self._judges[name]
+
+        def read(cells: Cells | Floats) -> Numbers:
+            # Custom or another column may decide after a few frames. Otherwise all are consulted.
+            for last_word, frames in ((False, _PATIENCE), (True, None)):
+                with suppress(AmbiguousError):
+                    return judge.numbers(cells, time_unit, last_word)
+                self._look_ahead(index + 1, lambda: judge.convention is not None, frames)
+            return judge.numbers(cells, time_unit, last_word=True)
+
+        return self._judged(page, name, read)
 
     def _labels(self, page: _Page, index: int, name: str) -> Labels:
         """NA is a level among text, and missing among numbers."""
@@ -177,7 +215,9 @@ def _kind_of(values: Floats) -> Kind:
     return Kind.EMPTY if np.isnan(values).all() else Kind.NUMBER
 
 
-def table_of(source: WholeSource, decimal: str | None, date_order: str | None) -> Table:
-    if source.arrays is None:
-        return Reader(source, Conventions(decimal, date_order))
-    return NumberReader(source, source.arrays)
+def table_of(
+    source: Source, decimal: str | None, date_order: str | None, lenient: bool = False
+) -> Table:
+    if type(source) is WholeSource and source.arrays is not None:
+        return NumberReader(source, source.arrays)
+    return Reader(source, Conventions(decimal, date_order, source.point), lenient)

@@ -1,29 +1,61 @@
 """What a format has to provide: named columns, in consecutive frames."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from numpy.typing import NDArray
 
+from app.errors import Place
 from app.readers.cells import Column
+
+# What 1.137 is, where no cell of its column says. Beside semicolons it is as likely a thousand, and
+# a workbook's own numbers are certainly written with a point.
+Point = Literal["doubtful", "customary", "certain"]
+
+
+class FileOptions(NamedTuple):
+    """What a request says of how its file is to be read."""
+
+    sought: Sequence[str] = ("y",)  # a header has one of these
+    named: frozenset[str] = frozenset()  # every column that the request names
+    takes_all: bool = False  # it also uses the columns that it does not name
+    separator: str | None = None
+    decimal: str | None = None
+    header_row: int | None = None
+    skip_footer: int | None = None
+    sheet: str | None = None
+    charset: str | None = None
+
+
+class Wanted(NamedTuple):
+    # Each with its convention, once that is known, which lets a format parse it directly.
+    numbers: Mapping[str, int | None]
+    labels: Sequence[str]
 
 
 class Frame(NamedTuple):
     first_row: int
     size: int
     column: Callable[[str], Column]
-    line_of: Callable[[int], int] | None = None
+    locate: Callable[[int], Place] | None = None  # from one of its rows to a place in a file
+    ends_sheet: bool | None = None  # None unless its table may end in a row of totals
 
 
 class Source(Protocol):
     @property
     def names(self) -> Sequence[str]: ...
 
-    def frame(self, index: int, wanted: Mapping[str, int | None]) -> Frame | None:
-        """A frame with at least the wanted columns, or None past the end.
+    @property
+    def hidden(self) -> tuple[str, ...]:
+        """Columns that count only when they are named."""
 
-        A column that is known to hold numbers comes with its decimal convention, which lets a
-        format parse it directly. Any frame not yet released may be asked for, again if need be.
+    @property
+    def point(self) -> Point: ...
+
+    def frame(self, index: int, wanted: Wanted) -> Frame | None:
+        """A frame with the wanted columns, or None past the end.
+
+        Any frame not yet released may be asked for, again if need be.
         """
 
     def release(self, index: int) -> None: ...
@@ -31,6 +63,9 @@ class Source(Protocol):
 
 class WholeSource:
     """A table that is in memory already. `arrays` has its columns, if all are plain numbers."""
+
+    hidden = ()
+    point: Point = "customary"
 
     def __init__(
         self,
@@ -41,7 +76,7 @@ class WholeSource:
     ) -> None:
         self.names, self.size, self.column, self.arrays = names, size, column, arrays
 
-    def frame(self, index: int, wanted: Mapping[str, int | None]) -> Frame | None:
+    def frame(self, index: int, wanted: Wanted) -> Frame | None:
         return None if index else Frame(0, self.size, self.column)
 
     def release(self, index: int) -> None:

@@ -5,9 +5,11 @@ from typing import Annotated, Any, NotRequired
 from pydantic import ConfigDict, GetPydanticSchema, with_config
 from typing_extensions import TypedDict
 
-from app.arrays import Floats, Mask
+from app.arrays import Floats, Ints, Mask
 from app.errors import ErrorCode, WarningCode
 from app.model.verdict import Status
+from app.schemas.model import ModelDocument
+from app.table import Kind
 
 
 def _written_as(shape: Any) -> GetPydanticSchema:
@@ -17,6 +19,7 @@ def _written_as(shape: Any) -> GetPydanticSchema:
 Number = float | None
 Vector = Annotated[Floats, _written_as(list[Number])]
 Matrix = Annotated[Floats, _written_as(list[list[Number]])]
+Counts = Annotated[Ints, _written_as(list[int])]
 Flags = Annotated[Mask, _written_as(list[bool])]
 
 
@@ -261,6 +264,27 @@ class FitReply(_Document):
     """With `diagnostics` in `include`."""
     anova: NotRequired[list[AnovaRow]]
     """With `anova` in `include`: the sequential table."""
+    model: NotRequired[ModelDocument]
+    """With `model` in `include`, and from /v1/update and /v1/merge."""
+
+
+class RollingReply(_Document):
+    """An entry for each full window."""
+
+    terms: list[str]
+    """The columns of `estimates` and `std_errors`."""
+    end_row: Counts
+    """The window's last row, from 0, as numbered in the request."""
+    estimates: Matrix
+    """A row for each window. Null for a term that is aliased there."""
+    std_errors: Matrix
+    """Classical, in the same order."""
+    r_squared: Vector
+    """As for a single fit."""
+    rank: Counts
+    """The number of terms kept."""
+    warnings: list[FitWarning]
+    """Empty if all is well."""
 
 
 class PredictReply(_Document):
@@ -272,6 +296,24 @@ class PredictReply(_Document):
     """With `solve_for`."""
     warnings: list[FitWarning]
     """Empty if all is well."""
+
+
+class Column(_Document):
+    """One column of a table."""
+
+    name: str
+    """As options and formulas name it."""
+    kind: Kind
+    """What most of its first cells are."""
+    index: bool
+    """An unnamed index, which is never a default feature."""
+
+
+class ColumnsReply(_Document):
+    """How a table is read."""
+
+    columns: list[Column]
+    """In the table's order."""
 
 
 class Problem(_Document):
@@ -297,6 +339,26 @@ class Problem(_Document):
     """The option at fault, or the one that would settle the matter."""
     position: NotRequired[int]
     """The character of the formula at fault, from 0."""
+    file: NotRequired[str]
+    """The file at fault, among several."""
+
+
+class Group(_Document):
+    """One group, with either its fit or its error."""
+
+    key: dict[str, str | None]
+    """Its label in each column of `group_by`, as text. Null where its rows have none."""
+    fit: NotRequired[FitReply]
+    """What /v1/fit would give for the group's rows."""
+    error: NotRequired[Problem]
+    """Why it has no fit."""
+
+
+class GroupsReply(_Document):
+    """A fit for each group."""
+
+    groups: list[Group]
+    """In the order in which they first appear."""
 
 
 class Health(_Document):

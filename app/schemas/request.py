@@ -11,7 +11,7 @@ from app.stats.robust import ErrorKind
 from app.table import TimeUnit
 
 Extra = Literal[
-    "covariance", "correlation", "normal_equations", "residuals", "diagnostics", "anova"
+    "covariance", "correlation", "normal_equations", "residuals", "diagnostics", "anova", "model"
 ]
 
 _SPELLED_BY_FORMULA = ("target", "features", "intercept", "degree", "curve")
@@ -27,25 +27,58 @@ def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
-_Number = BeforeValidator(_not_boolean)
-_List = BeforeValidator(_as_list)
+NUMBER = BeforeValidator(_not_boolean)
+AS_LIST = BeforeValidator(_as_list)
+_SEPARATOR = BeforeValidator(lambda value: "\t" if value in ("tab", "\\t") else value)
 
 
-def _conflict(option: str, detail: str) -> GramfitError:
+def conflict(option: str, detail: str) -> GramfitError:
     return GramfitError("invalid_option", detail, option=option)
 
 
-class FitOptions(BaseModel):
+class _Options(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
 
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark of numbers written as text, where the data leaves it open (1,137)."""
+    date_order: Literal["dmy", "mdy"] | None = None
+    """The order of day and month, where the data leaves it open (03/04/2026)."""
+
+
+class QueryOptions(_Options):
+    predict_at: data.NewRows | None = None
+    """Where to predict: x values, rows of values, records, or an object of columns."""
+    solve_for: data.Readings | None = None
+    """Values of the target to read back to the one predictor."""
+    new_weights: data.NewWeights | None = None
+    """The weight of each entry of `predict_at` or `solve_for`, or one for all. After a weighted
+    fit, the interval for a new observation needs it."""
+    missing: Literal["drop", "error"] = "drop"
+    """What to do with a row that lacks a value: leave it out with a warning, or refuse the data."""
+
+
+class ReadingOptions(_Options):
+    separator: Annotated[str, Field(pattern=r"^[\t !#-/:-@\[-`{-~]$"), _SEPARATOR] | None = None
+    """What separates the cells of a delimited file: one character, or `tab`. Found by default."""
+    header_row: Annotated[int, Field(ge=0, le=10_000), NUMBER] | None = None
+    """The line of a file that has the columns' names, from 1. 0 says that there is none. Found by
+    default."""
+    skip_footer: Annotated[int, Field(ge=0, le=10_000), NUMBER] | None = None
+    """How many rows to leave off the end of a file, not counting blank ones. 0 says that a row
+    that looks like totals is data."""
+    sheet: Annotated[str, Field(max_length=100)] | None = None
+    """A workbook's sheet, by its name or its number from 1. By default, the one with the target."""
+
+
+class FitOptions(ReadingOptions, QueryOptions):
     target: str = "y"
     """The column to explain."""
-    features: Annotated[list[str], Field(min_length=1, fail_fast=True), _List] | None = None
+    features: Annotated[list[str], Field(min_length=1, fail_fast=True), AS_LIST] | None = None
     """The columns that explain it. A column of text becomes a category. By default, every column
     of numbers or dates that no other option names."""
     intercept: bool = True
     """Whether the model has a constant term."""
-    degree: Annotated[int, Field(ge=1), _Number] = 1
+    degree: Annotated[int, Field(ge=1), NUMBER] = 1
     """Fit powers 1 to this of each numeric feature."""
     formula: str | None = None
     """The model in R's notation, such as `log(price) ~ area * region`. It stands in for `target`,
@@ -56,47 +89,34 @@ class FitOptions(BaseModel):
     weights: data.Weights | None = None
     """Precision weights (1/variance): a column's name, or one number per row. A row of weight 0
     is left out."""
-    missing: Literal["drop", "error"] = "drop"
-    """What to do with a row that lacks a value: leave it out with a warning, or refuse the data."""
-    confidence: Annotated[float, Field(gt=0, lt=1), _Number] = 0.95
+    confidence: Annotated[float, Field(gt=0, lt=1), NUMBER] = 0.95
     """The coverage of every interval, as a fraction."""
     standard_errors: ErrorKind = "classical"
     """`HC0` to `HC3` allow for unequal variances, `HAC` also for autocorrelation, and `cluster` for
     correlation within groups. They carry through to every test and interval."""
-    lags: Annotated[int, Field(ge=0), _Number] | None = None
+    lags: Annotated[int, Field(ge=0), NUMBER] | None = None
     """For `HAC`: how many rows apart errors may be correlated (Newey-West)."""
     cluster: str | None = None
     """For `cluster` errors: the column that labels the groups."""
-    ridge: Annotated[float, Field(ge=0), _Number] = 0
+    ridge: Annotated[float, Field(ge=0), NUMBER] = 0
     """Add this times the squared coefficients, less the intercept, to what is minimised.
     Errors, tests and intervals are then null."""
     time_unit: TimeUnit = "day"
     """The unit in which dates count from 1970-01-01 UTC."""
-    predict_at: data.NewRows | None = None
-    """Where to predict: x values, rows of values, records, or an object of columns."""
-    solve_for: data.Readings | None = None
-    """Values of the target to read back to the one predictor."""
-    new_weights: data.NewWeights | None = None
-    """The weight of each entry of `predict_at` or `solve_for`, or one for all. After a weighted
-    fit, the interval for a new observation needs it."""
-    include: Annotated[tuple[Extra, ...], Field(fail_fast=True), _List] = ()
+    include: Annotated[tuple[Extra, ...], Field(fail_fast=True), AS_LIST] = ()
     """Further sections for the reply."""
-    decimal: Literal[".", ","] | None = None
-    """The decimal mark of numbers written as text, where the data leaves it open (1,137)."""
-    date_order: Literal["dmy", "mdy"] | None = None
-    """The order of day and month, where the data leaves it open (03/04/2026)."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.formula is not None:
             for option in self.model_fields_set.intersection(_SPELLED_BY_FORMULA):
-                raise _conflict(
+                raise conflict(
                     option,
                     f"{option} cannot be given beside formula. Say it in the formula, or drop the "
                     "formula.",
                 )
         if self.curve != "linear" and (self.degree != 1 or not self.intercept):
-            raise _conflict(
+            raise conflict(
                 "curve", "A curve has an intercept and degree 1. For other shapes, use a formula."
             )
         for kind, option, value in (
@@ -104,21 +124,21 @@ class FitOptions(BaseModel):
             ("cluster", "cluster", self.cluster),
         ):
             if self.standard_errors == kind and value is None:
-                raise _conflict(
+                raise conflict(
                     option, f'standard_errors "{kind}" needs the option {option}. {_HINTS[option]}'
                 )
             if self.standard_errors != kind and value is not None:
-                raise _conflict(
+                raise conflict(
                     option,
                     f'{option} has no effect unless standard_errors is "{kind}". Set that too.',
                 )
         if self.ridge and self.standard_errors != "classical":
-            raise _conflict(
+            raise conflict(
                 "standard_errors",
                 "A ridge fit has no standard errors. Drop ridge or standard_errors.",
             )
         if self.ridge and "anova" in self.include:
-            raise _conflict(
+            raise conflict(
                 "include", "A ridge fit has no analysis of variance. Drop ridge or anova."
             )
         return self
@@ -130,9 +150,7 @@ _HINTS = {
 }
 
 
-class FitRequest(FitOptions):
-    """The data, in exactly one of `points`, `x` and `y`, `rows` or `columns`, and any options."""
-
+class Data(_Options):
     points: data.Points | None = None
     """Pairs [x, y], or objects with `x` and `y`."""
     x: data.Predictors | None = None
@@ -143,3 +161,7 @@ class FitRequest(FitOptions):
     """One object per row. An absent key is a missing value."""
     columns: data.Columns | None = None
     """One list per column, all of the same length."""
+
+
+class FitRequest(Data, FitOptions):
+    """The data, in exactly one of `points`, `x` and `y`, `rows` or `columns`, and any options."""

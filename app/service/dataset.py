@@ -1,19 +1,22 @@
 """A request's data as a table."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import NamedTuple
 
+from app.design.formula import parse_formula
 from app.errors import GramfitError
+from app.limits import Limits
 from app.readers import json_forms
-from app.readers.json_document import Body, decode
+from app.readers.chain import Chain
+from app.readers.formats import File, source_of
 from app.readers.reader import table_of
-from app.schemas.request import FitOptions, FitRequest
-from app.schemas.validation import validate
+from app.readers.source import FileOptions, Source
+from app.schemas.request import Data, FitOptions, ReadingOptions
 from app.table import Table
 
-_FORMS = ("points", "x", "rows", "columns")
-_BULK = frozenset({*_FORMS, "y", "weights", "predict_at", "solve_for", "new_weights"})
-_CHOICES = "points, x and y, rows or columns"
+FORMS = ("points", "x", "rows", "columns")
+CHOICES = "points, x and y, rows or columns"
 
 
 class Dataset(NamedTuple):
@@ -24,32 +27,33 @@ class Dataset(NamedTuple):
     hidden: tuple[str, ...] = ()
 
 
-def read_json(body: Body, query: Mapping[str, Any]) -> tuple[FitOptions, Dataset]:
-    document = decode(body, _BULK)
-    if not isinstance(document, dict):
-        if not hasattr(document, "__len__") or isinstance(document, str):
-            raise GramfitError(
-                "invalid_data",
-                f"The body must be an object with {_CHOICES}, or a list of rows or points.",
-            )
-        document = {"rows" if json_forms.is_records(document) else "points": document}
-    request = validate(FitRequest, document, query)
-    return request, dataset_of(request)
+class Columns(NamedTuple):
+    """What a request says of its table's columns: the first fields of `FileOptions`."""
+
+    sought: Sequence[str]
+    named: frozenset[str]
+    takes_all: bool
 
 
-def dataset_of(request: FitRequest) -> Dataset:
-    x, y, points, rows, columns = (
-        request.x,
-        request.y,
-        request.points,
-        request.rows,
-        request.columns,
-    )
+def columns_named(options: FitOptions, limits: Limits) -> Columns:
+    others = [options.weights, options.cluster, getattr(options, "order_by", None)]
+    named = {name for name in (*others, *getattr(options, "group_by", ())) if isinstance(name, str)}
+    if options.formula is not None:
+        formula = parse_formula(options.formula, limits)
+        return Columns(
+            [formula.target_column], frozenset({*named, *formula.positions}), formula.has_dot
+        )
+    named |= {options.target, *(options.features or ())}
+    return Columns([options.target], frozenset(named), options.features is None)
+
+
+def from_json(data: Data, options: FitOptions, lenient: bool = False) -> Dataset:
+    x, y, points, rows, columns = data.x, data.y, data.points, data.rows, data.columns
     forms = (points, x or y, rows, columns)
     if forms.count(None) != len(forms) - 1:
-        given = [name for name, form in zip(_FORMS, forms, strict=True) if form is not None]
+        given = [name for name, form in zip(FORMS, forms, strict=True) if form is not None]
         found = f"data as {' and as '.join(given)}" if given else "no data"
-        detail = f"The body has {found}. Give it in exactly one form: {_CHOICES}."
+        detail = f"The body has {found}. Give it in exactly one form: {CHOICES}."
         raise GramfitError("invalid_data", detail)
     source, predictors = points or rows or columns, None
     if source is None:
@@ -62,4 +66,34 @@ def dataset_of(request: FitRequest) -> Dataset:
         predictors = ("x", "y")
     if not source.size:
         raise GramfitError("no_rows", "The data has no rows. Send at least one.")
-    return Dataset(table_of(source, request.decimal, request.date_order), predictors)
+    return Dataset(table_of(source, options.decimal, options.date_order, lenient), predictors)
+
+
+def from_files(
+    files: Sequence[File],
+    options: ReadingOptions,
+    columns: Columns,
+    limits: Limits,
+    cleanup: ExitStack,
+    lenient: bool = False,
+) -> Dataset:
+    """Several files are one table, each with its own header."""
+    how = FileOptions(
+        *columns,
+        options.separator,
+        options.decimal,
+        options.header_row,
+        options.skip_footer,
+        options.sheet,
+    )
+
+    def open_one(file: File, cleanup: ExitStack) -> Source:
+        return source_of(file, how, limits, cleanup)
+
+    source = (
+        open_one(files[0], cleanup)
+        if len(files) == 1
+        else Chain(files, open_one, columns.takes_all, cleanup)
+    )
+    table = table_of(source, options.decimal, options.date_order, lenient)
+    return Dataset(table, hidden=source.hidden)

@@ -12,9 +12,19 @@ from app.model.fit import Fit, anova_of
 from app.model.passes import TableFit
 from app.schemas import reply
 from app.schemas.request import Extra
+from app.service.queries import VALUES_PER_ANSWER, Queries
 from app.service.report import out_of_range
 from app.stats import matrices
 from app.stats.diagnostics import Test, variance_inflation
+
+
+def values_in_reply(
+    include: Collection[Extra], asked: Queries, columns: int, rows: int, fits: int = 1
+) -> int:
+    """About how many numbers the replies to some fits hold. `rows` is for them all."""
+    matrices = len({"covariance", "correlation", "normal_equations", "model"}.intersection(include))
+    each = 16 + 7 * columns + matrices * columns**2 + VALUES_PER_ANSWER * asked.size
+    return fits * each + 5 * rows * ("residuals" in include)
 
 
 def add_extras(
@@ -24,7 +34,7 @@ def add_extras(
     if "covariance" in include:
         document["covariance"] = _covariance(fit, notices)
     if "correlation" in include:
-        document["correlation"] = _correlation(fit)
+        document["correlation"] = correlation_of(fit)
     if "normal_equations" in include:
         document["normal_equations"] = _normal_equations(fit, notices)
     if result.residuals is not None:
@@ -62,7 +72,7 @@ def _covariance(fit: Fit, notices: list[Notice]) -> reply.Covariance:
     return {"terms": _names(fit, order), "matrix": _square(matrix, order)}
 
 
-def _correlation(fit: Fit) -> reply.Correlation:
+def correlation_of(fit: Fit) -> reply.Correlation:
     centred, order = _centred(fit), _order(fit)
     if fit.unpenalised.squares.constant:
         centred[-1, -1] = 0.0

@@ -19,12 +19,12 @@ from app.schemas.reply import FitReply
 from app.schemas.request import FitOptions
 from app.service import ordinary
 from app.service.dataset import Dataset
-from app.service.extras import add_extras
-from app.service.modelling import Reserved, model_for
+from app.service.extras import add_extras, values_in_reply
+from app.service.modelling import Model, Reserved, model_for
 from app.service.queries import Queries, add_answers, numbers_in, queries_for
 from app.service.report import report, warnings_of
+from app.service.saved import model_document
 from app.solver.moments import as_batch
-from app.table import Table
 
 # Beyond this, solving a second time if the fit is not ordinary would cost more than is saved.
 _NARROW = 24
@@ -44,7 +44,11 @@ class Plan(NamedTuple):
 
 
 def plan_for(options: FitOptions, data: Dataset, limits: Limits, reserved: Reserved = ()) -> Plan:
-    spec, recipe, notices = model_for(options, data, limits, reserved)
+    return plan_of(model_for(options, data, limits, reserved), options, limits)
+
+
+def plan_of(model: Model, options: FitOptions, limits: Limits) -> Plan:
+    spec, recipe, notices = model
     weights, include = options.weights, options.include
     rules = RowRules(
         numbers_in(weights, "weights") if isinstance(weights, Grid) else weights,
@@ -60,43 +64,50 @@ def plan_for(options: FitOptions, data: Dataset, limits: Limits, reserved: Reser
             "residuals" in include,
             "diagnostics" in include,
         )
-    return Plan(spec, rules, method, queries_for(spec, options), options, recipe, notices)
+    return Plan(
+        spec, rules, method, queries_for(spec, options, weights, limits), options, recipe, notices
+    )
 
 
 def fit(options: FitOptions, data: Dataset, limits: Limits) -> FitReply:
-    return fit_by_plan(plan_for(options, data, limits), data.table, limits)
-
-
-def fit_by_plan(plan: Plan, table: Table, limits: Limits) -> FitReply:
+    plan, table = plan_for(options, data, limits), data.table
     spec, rules, method = plan.spec, plan.rules, plan.method
-    first = first_pass(spec, table, rules, limits, method.needs_second_pass)
-    return ordinary_reply(plan, first.sums, first.tally) or full_reply(
-        plan, finish(spec, table, rules, method, first)
-    )
+    first = first_pass(spec, table, rules, limits, method is not PLAIN and method.needs_second_pass)
+    if method is PLAIN and (document := ordinary_reply(plan, first.sums, first.tally)):
+        return document
+    width = len(first.sums.layout.keys)
+    values = values_in_reply(options.include, plan.asked, width, first.tally.rows)
+    limits.check_reply(values, "Ask for less in include.")
+    limits.check_work(plan.asked.size * width**2, "Predict at fewer rows.")
+    return full_reply(plan, finish(spec, table, rules, method, first))
 
 
 def ordinary_reply(plan: Plan, sums: Sums, tally: Tally) -> FitReply | None:
     design = designs_of(plan.spec, sums.levels, sums.layout)[-1]
-    if plan.method is not PLAIN or len(design.names) > _NARROW:
+    if len(design.names) > _NARROW:
         return None
     [document] = ordinary.fits(design, as_batch(sums.moments), plan.asked, plan.options.confidence)
     return document and with_tally(document, plan, tally)
 
 
-def full_reply(plan: Plan, result: TableFit) -> FitReply:
+def full_reply(plan: Plan, result: TableFit, dropped_before: int = 0) -> FitReply:
     notices: list[Notice] = []
     options = plan.options
     document = report(result, options.confidence, notices)
     add_answers(document, result.fit, plan.asked, options.confidence, notices)
     add_extras(document, result, options.include, notices)
     document["warnings"] = warnings_of(notices)
+    document["statistics"]["n_dropped"] = dropped_before
+    if "model" in options.include:
+        dropped = dropped_before + result.tally.dropped
+        document["model"] = model_document(plan.recipe, options, result.fit, dropped)
     return with_tally(document, plan, result.tally)
 
 
 def with_tally(document: FitReply, plan: Plan, tally: Tally) -> FitReply:
     """Say what became of the table's columns and rows."""
     if tally.dropped:
-        document["statistics"]["n_dropped"] = tally.dropped
+        document["statistics"]["n_dropped"] += tally.dropped
         document["warnings"][:0] = warnings_of([dropped_notice(tally)])
     if plan.notices:
         document["warnings"][:0] = warnings_of(plan.notices)

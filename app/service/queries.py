@@ -11,6 +11,7 @@ import numpy as np
 from app.arrays import Floats, Mask
 from app.design.terms import Specification
 from app.errors import GramfitError, Notice, listed, quoted, unknown_column
+from app.limits import Limits
 from app.model.fit import Fit
 from app.model.predict import predict, weight_notices
 from app.model.read_back import check_readable, read_back, reading_notices
@@ -18,10 +19,11 @@ from app.readers.json_forms import Grid, named
 from app.readers.reader import table_of
 from app.readers.source import WholeSource
 from app.schemas import reply
-from app.schemas.request import FitOptions
+from app.schemas.request import QueryOptions
 from app.solver.products import NO_WEIGHTS
-from app.table import SECONDS_IN, Block, Kind, TimeUnit
+from app.table import SECONDS_IN, Block, Kind, Table, TimeUnit
 
+VALUES_PER_ANSWER = 7
 _EPOCH = datetime(1970, 1, 1)
 
 
@@ -33,6 +35,10 @@ class Queries(NamedTuple):
     targets: Floats | None = None
     target_weights: Floats = NO_WEIGHTS
     refuse_missing: bool = False
+
+    @property
+    def size(self) -> int:
+        return len(self.row_weights) + len(self.target_weights)
 
 
 _NOTHING = Queries()
@@ -60,12 +66,14 @@ def numbers_in(grid: Grid, option: str, time_unit: TimeUnit = "day") -> Floats:
         raise GramfitError(error.code, detail, option=option, row=row) from None
 
 
-def queries_for(spec: Specification, options: FitOptions) -> Queries:
+def queries_for(
+    spec: Specification, options: QueryOptions, weights_column: object, limits: Limits
+) -> Queries:
     queries = _NOTHING
     if options.predict_at is not None:
         with within("predict_at"):
-            rows, weights = _new_rows(spec, options.predict_at, options)
-        known = _new_weights(spec, options.new_weights, weights, rows.size, "predict_at")
+            rows, weights = _new_rows(spec, options.predict_at, options, weights_column)
+        known = new_weights(spec, options.new_weights, weights, rows.size, "predict_at")
         queries = Queries(rows, known, refuse_missing=options.missing == "error")
     if options.solve_for is not None:
         check_readable(spec)
@@ -74,13 +82,15 @@ def queries_for(spec: Specification, options: FitOptions) -> Queries:
             row = int(np.isnan(targets).argmax())
             detail = f"Entry {row} of solve_for is missing. Remove it."
             raise GramfitError("missing_value", detail, option="solve_for", row=row)
-        weights = _new_weights(spec, options.new_weights, None, len(targets), "solve_for")
+        weights = new_weights(spec, options.new_weights, None, len(targets), "solve_for")
         queries = queries._replace(targets=targets, target_weights=weights)
+    if queries is not _NOTHING:
+        limits.check_reply(VALUES_PER_ANSWER * queries.size, "Ask for fewer predictions.")
     return queries
 
 
 def _new_rows(
-    spec: Specification, given: Grid | WholeSource, options: FitOptions
+    spec: Specification, given: Grid | WholeSource, options: QueryOptions, weights_column: object
 ) -> tuple[Block, Floats | None]:
     if isinstance(given, Grid):
         if given.size and given.width != len(spec.inputs):
@@ -91,28 +101,36 @@ def _new_rows(
             )
             raise GramfitError("invalid_data", detail, option="predict_at")
         given = named(given, spec.inputs)
-    known = set(given.names)
+    table = table_of(given, options.decimal, options.date_order)
+    return next(rows_to_predict(spec, table, weights_column))
+
+
+def rows_to_predict(
+    spec: Specification, table: Table, weights_column: object
+) -> Iterator[tuple[Block, Floats | None]]:
+    """Each block of the model's inputs, with its weights if the table has their column."""
+    known = set(table.names)
     for name in spec.inputs:
         if name not in known:
-            raise unknown_column(name, given.names)
-    reader = table_of(given, options.decimal, options.date_order)
+            raise unknown_column(name, table.names)
     numeric = list(spec.numeric[:-1])
-    for name, kind in zip(numeric, reader.kinds(numeric), strict=True):
+    for name, kind in zip(numeric, table.kinds(numeric), strict=True):
         if kind is Kind.DATE and name not in spec.dates:
             detail = (
                 f"Column {quoted(name)} holds dates, but was fitted on plain numbers. Give numbers."
             )
             raise GramfitError("invalid_value", detail, column=name)
-    weights = (
-        options.weights if isinstance(options.weights, str) and options.weights in known else None
-    )
     labels = [atom.column for atom in spec.categories]
-    block = next(reader.blocks([*numeric, weights] if weights else numeric, labels, spec.time_unit))
-    inputs = block._replace(numbers={name: block.numbers[name] for name in numeric})
-    return inputs, block.numbers[weights].values if weights else None
+    weights = [weights_column] if type(weights_column) is str and weights_column in known else []
+    for block in table.blocks(numeric + weights, labels, spec.time_unit):
+        if not weights:
+            yield block, None
+        else:
+            inputs = block._replace(numbers={name: block.numbers[name] for name in numeric})
+            yield inputs, block.numbers[weights[0]].values
 
 
-def _new_weights(
+def new_weights(
     spec: Specification, given: Grid | None, column: Floats | None, count: int, option: str
 ) -> Floats:
     weights = column if given is None else numbers_in(given, "new_weights")

@@ -5,12 +5,14 @@ import os
 import subprocess
 import sys
 from contextlib import suppress
+from typing import Any
 
 from app.jit import compiled_mark
 from app.limits import Limits
-from app.model.selection import BLOCK_VALUES
-from app.service.dataset import read_json
-from app.service.fitting import encode, fit
+from app.readers.csv_records import scan
+from app.readers.marks import characters_of
+from app.service import calls
+from app.service.fitting import encode
 
 _EVERYTHING = {
     "columns": {
@@ -35,13 +37,16 @@ _PLAIN = {"x": [0, 1, 2], "y": [1.0, 3.5, 5.0], "predict_at": [3], "solve_for": 
 
 
 def warm_up() -> None:
-    limits = Limits()
-    for request in (_EVERYTHING, _PLAIN, {**_PLAIN, "ridge": 1}):
-        options, data = read_json(encode(request), {})
-        encode(fit(options, data, limits))
-    # Only a table of more than one block merges moments.
-    rows = list(range(BLOCK_VALUES // 2 + 1))
-    fit(*read_json(encode({"x": rows, "y": rows}), {}), limits)
+    def answer(call: calls.Call, request: dict[str, Any]) -> Any:
+        return calls.answer_json(call, encode(request), {}, Limits())
+
+    model = answer(calls.FIT, {**_PLAIN, "include": ["model"]})["model"]
+    answer(calls.FIT, _EVERYTHING)
+    answer(calls.FIT, _PLAIN)
+    answer(calls.FIT, {**_PLAIN, "ridge": 1})
+    answer(calls.UPDATE, {**_PLAIN, "model": model, "decay": 0.5})
+    answer(calls.ROLLING, {"rows": [{"x": row, "y": row} for row in range(1000)], "window": 3})
+    scan(characters_of(b"x,y\n"), ord(","), 1)
     with suppress(OSError):
         compiled_mark().touch()
 

@@ -172,7 +172,9 @@ def _add_moved(total: Moments, columns: Columns, part: Moments) -> None:
         moved = gram_of_targets(columns.recentred, products_of(columns.products, step), moved)
     for row in range(size):
         for column in range(size):
-            dd.add_to_entry(total.sums, row, column, dd.entry(moved, row, column))
+            # From one triangle, so that the sums stay symmetric to the last bit.
+            value = dd.entry(moved, min(row, column), max(row, column))
+            dd.add_to_entry(total.sums, row, column, value)
 
 
 def widen(moments: Moments, positions: Ints, size: int) -> Moments:
@@ -184,3 +186,26 @@ def widen(moments: Moments, positions: Ints, size: int) -> Moments:
         room = np.zeros((*weights.shape[:-1], size - len(positions)))
         weights = np.concatenate([weights, room], axis=-1)
     return Moments(wider, summary, weights)
+
+
+def narrow(moments: Moments, positions: Ints) -> Moments:
+    """The reverse of `widen`."""
+    sums, summary, weights = moments
+    record = weights[..., : w.HEAVIEST + len(positions)].copy()
+    record[..., w.OTHERS] += weights[..., w.HEAVIEST + len(positions) :].sum(axis=-1)
+    return Moments(np.ascontiguousarray(sums[..., positions[:, None], positions]), summary, record)
+
+
+def faded(moments: Moments, decay: float) -> Moments:
+    """With each row counting `decay` times as much, in its weight and in the number of rows."""
+    record = moments.weights * decay
+    record[[w.ROWS, w.POWER]] = moments.weights[[w.ROWS, w.POWER]]
+    return Moments(_multiple(moments.sums, float(decay)), moments.summary, record)
+
+
+@kernel
+def _multiple(sums: Floats, factor: float) -> Floats:
+    result = np.zeros(sums.shape)
+    for row in range(sums.shape[1]):
+        dd.add_row_multiple(result, row, (factor, 0.0), sums, row, 0, sums.shape[1])
+    return result

@@ -31,5 +31,4 @@ def root_of(sums: Floats) -> Floats:
     reduced = sums.copy()
     factor = eliminate(reduced, Noise(np.zeros(size), lengths, NO_WEIGHTS), size, size)
     kept = factor.resolved
-    root: Floats = np.triu(reduced[0])[kept].T / np.sqrt(factor.pivots[0, kept])
-    return root
+    return np.ascontiguousarray(np.triu(reduced[0])[kept].T / np.sqrt(factor.pivots[0, kept]))

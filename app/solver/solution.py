@@ -157,7 +157,7 @@ def dependency(solution: Solution, aliased: int) -> dict[int, float]:
         value = unscale(multipliers[column], shifts[column])
         # 1.0 rather than 0.99999999999997, where the data cannot tell them apart.
         short = float(f"{value:.6g}")
-        slack = abs(value) * uncertainties[column] / abs(multipliers[column])
+        slack = abs(value) * (uncertainties[column] / abs(multipliers[column]))
         found[column] = short if abs(short - value) <= slack else value
     return found
 

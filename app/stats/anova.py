@@ -34,7 +34,7 @@ def anova(
     for term, effect in zip(term_of, effects, strict=True):
         if term >= 0:
             squares.setdefault(term, []).append(
-                effect**2 if abs(effect) > solution.blur[-1] else 0.0
+                effect * effect if abs(effect) > solution.blur[-1] else 0.0
             )
     dfs = np.array([len(parts) for parts in squares.values()])
     sums = np.array([math.fsum(parts) for parts in squares.values()])

@@ -13,6 +13,7 @@ import numpy as np
 
 from app.arrays import Floats, Ints
 from app.errors import GramfitError, quoted
+from app.job import reserve
 from app.solver.plain import add_vectors, empty_sums, root_of
 from app.stats.inference import Errors
 from app.stats.influence import Influence
@@ -105,6 +106,7 @@ class Clustered:
             numbered = [numbers.setdefault(level, len(numbers)) for level in levels]
             self._levels, self._numbered = levels, np.array(numbered)
         if len(self._numbers) > len(self._occurs):
+            reserve("clusters", (32 * len(self._totals) + 150) * len(self._numbers))
             room = max(len(self._numbers) - len(self._occurs), len(self._occurs))
             self._totals = np.hstack([self._totals, np.zeros((len(self._totals), room))])
             self._occurs = np.concatenate([self._occurs, np.zeros(room, np.bool_)])

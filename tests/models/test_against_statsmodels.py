@@ -81,7 +81,9 @@ def test_classical_fits(pieces, seed, weighted):
     assert_digits(found["log_likelihood"], theirs.llf, 11)
     # statsmodels does not count the error variance as a parameter.
     assert_digits([found["aic"], found["bic"]], [theirs.aic + 2, theirs.bic + np.log(90)], 11)
-    wanted = theirs.get_prediction(new, weights=new.w.to_numpy() if weighted else None).summary_frame()
+    wanted = theirs.get_prediction(
+        new, weights=new.w.to_numpy() if weighted else None
+    ).summary_frame()
     names = {"value": "mean", "ci_lower": "mean_ci_lower", "pi_upper": "obs_ci_upper"}
     for name, theirs_name in names.items():
         assert_digits(ours["predictions"][name], wanted[theirs_name], 9, 1)

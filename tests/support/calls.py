@@ -1,22 +1,40 @@
 """The service's calls without HTTP, from JSON to JSON, for tests that make thousands."""
 
+import io
+from functools import partial
+
 import orjson
 import pytest
 
 from app.errors import GramfitError
 from app.limits import Limits
-from app.service import fitting
-from app.service.dataset import read_json
+from app.readers.formats import file_of
+from app.service import calls
+from app.service.fitting import encode
 
 
-def fit(**request):
-    options, data = read_json(fitting.encode(request), {})
-    return orjson.loads(fitting.encode(fitting.fit(options, data, Limits())))
+def answer(call, /, **request):
+    return orjson.loads(encode(calls.answer_json(call, encode(request), {}, Limits())))
 
 
-def refusal(call=fit, /, **request):
+fit, groups, rolling = (partial(answer, call) for call in (calls.FIT, calls.GROUPS, calls.ROLLING))
+predict, update = partial(answer, calls.PREDICT), partial(answer, calls.UPDATE)
+merge = partial(answer, calls.MERGE)
+
+
+def fit_file(*contents, name="", call=calls.FIT, limits=Limits(), **options):  # noqa: B008
+    """Each content is a file: text, or bytes of any format."""
+    datas = [content.encode() if isinstance(content, str) else content for content in contents]
+    files = [
+        file_of(name or f"part{index}", "", data[:9999], partial(io.BytesIO, data))
+        for index, data in enumerate(datas)
+    ]
+    return orjson.loads(encode(calls.answer_files(call, files, options, limits)))
+
+
+def refusal(call=fit, /, *contents, **request):
     with pytest.raises(GramfitError) as caught:
-        call(**request)
+        call(*contents, **request)
     return caught.value
 
 

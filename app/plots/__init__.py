@@ -1,0 +1,1 @@
+"""Pictures, from plain arrays. Importing `render` loads matplotlib, which is slow."""

@@ -1,0 +1,177 @@
+"""An Arrow column's cells, under the same rule as any other's."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from app.arrays import Floats, Ints
+from app.readers import spelling
+from app.readers.cells import (
+    FEW_TEXTS,
+    ArrayColumn,
+    CellError,
+    Cells,
+    number_cells,
+    read_each,
+    spread_over,
+)
+from app.readers.spelling import Meaning
+from app.resources import threads
+from app.table import Labels
+
+_TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_types = pa.types
+
+pa.set_cpu_count(threads())
+
+
+class ArrowColumn:
+    def __init__(self, values: Any) -> None:
+        if isinstance(values, pa.ChunkedArray):
+            values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
+        self._values = values.storage if isinstance(values, pa.ExtensionArray) else values
+
+    def cells(self) -> Cells | Floats:
+        values, kind = self._values, self._values.type
+        if _types.is_floating(kind) or _types.is_integer(kind) or _types.is_null(kind):
+            numbers = _floats(values)
+            return (
+                number_cells(numbers)
+                if _types.is_floating(kind) and np.isinf(numbers).any()
+                else numbers
+            )
+        if _types.is_boolean(kind):
+            return _floats(values)
+        if _types.is_decimal(kind):
+            # By way of its digits, which rounds once.
+            return _floats(values.cast(pa.string()))
+        if _types.is_date(kind) or _types.is_timestamp(kind):
+            return _dates(values)
+        codes, distinct = self._encoded()
+        if not _is_text(distinct.type):
+            cells = ArrowColumn(distinct).cells()
+            return spread_over(cells if isinstance(cells, Cells) else number_cells(cells), codes)
+        return spread_over(read_many(_as_text(distinct)), codes)
+
+    def labels(self) -> Labels:
+        if _types.is_floating(self._values.type) or _types.is_null(self._values.type):
+            return ArrayColumn(_floats(self._values)).labels()
+        codes, distinct = self._encoded()
+        if _types.is_floating(distinct.type):
+            inner = ArrowColumn(distinct).labels()
+            return Labels(np.append(inner.codes, -1)[codes], inner.levels)
+        return Labels(codes, _as_text(distinct).to_pylist())
+
+    def text(self, row: int) -> str:
+        try:
+            return str(_as_text(self._values.slice(row, 1))[0])
+        except CellError:
+            return "…"
+
+    def _encoded(self) -> tuple[Ints, Any]:
+        """Codes, and the values that occur."""
+        values = self._values
+        if _types.is_dictionary(values.type):
+            used = values.indices.dictionary_encode()
+            return _codes(used), values.dictionary.take(used.dictionary)
+        if values.type in (pa.string_view(), pa.binary_view()) or _types.is_nested(values.type):
+            values = _as_text(values)
+        used = values.dictionary_encode()
+        return _codes(used), used.dictionary
+
+
+def _codes(encoded: Any) -> Ints:
+    indices = encoded.indices.fill_null(-1) if encoded.null_count else encoded.indices
+    return np.asarray(indices.to_numpy(), np.int64)
+
+
+def _floats(values: Any) -> Floats:
+    if values.type != pa.float64():
+        values = values.cast(pa.float64(), safe=False)
+    return np.asarray(values.to_numpy(zero_copy_only=False))
+
+
+def _is_text(kind: Any) -> bool:
+    tests = (_types.is_floating, _types.is_integer, _types.is_decimal, _types.is_date)
+    return not any(test(kind) for test in (*tests, _types.is_timestamp, _types.is_boolean))
+
+
+def _as_text(values: Any) -> Any:
+    problem = (
+        f"is of the Arrow type {str(values.type).partition('<')[0]}, not a number, text, a "
+        "boolean or a date. Convert the column, or leave it out with features"
+    )
+    if _types.is_nested(values.type) or _types.is_duration(values.type):
+        raise CellError(0, problem, shape=True)
+    try:
+        return values.cast(pa.large_string()).fill_null("")
+    except pa.ArrowException:
+        raise CellError(0, problem, shape=True) from None
+
+
+def _dates(values: Any) -> Cells:
+    if _types.is_date(values.type):
+        values = values.cast(pa.timestamp("ms"), safe=False)
+    ticks, missing = _TICKS[values.type.unit], values.is_null().to_numpy(zero_copy_only=False)
+    whole, rest = np.divmod(values.view(pa.int64()).fill_null(0).to_numpy(), ticks)
+    seconds = np.where(missing, np.nan, whole)
+    meanings = np.where(missing, Meaning.BLANK, Meaning.DATE).astype(np.uint8)
+    return Cells(meanings, seconds, seconds.copy(), rest / ticks, np.zeros(len(values), np.bool_))
+
+
+def read_many(texts: Any) -> Cells:
+    """`read_text` for each, with Arrow applying the rule's own patterns where there are many."""
+    if len(texts) <= FEW_TEXTS:
+        return _read_each(texts)
+    texts = pc.utf8_trim_whitespace(texts)
+    first, second = (_numbers(texts, style) for style in spelling.NUMBER_STYLES)
+    is_number = ~(np.isnan(first) & np.isnan(second))
+    meanings = np.where(is_number, Meaning.NUMBER, Meaning.TEXT).astype(np.uint8)
+    customary = np.zeros(len(texts), np.bool_)
+    differing = np.flatnonzero((first < second) | (first > second))
+    customary[differing] = _matching(texts.take(differing), spelling.CUSTOMARY_NUMBER)
+    cells = Cells(meanings, first, second, np.zeros(len(texts)), customary)
+
+    fields: list[Any] = list(cells)
+    rows = np.flatnonzero(~is_number)
+    others = texts.take(rows)
+    words = pc.is_in(pc.utf8_lower(others), pa.array(spelling.WORDS, others.type))
+    for chosen, read in (
+        (words.to_numpy(zero_copy_only=False), _read_each),
+        (_matching(others, spelling.DATE_PATTERN), _read_dates),
+    ):
+        if chosen.any():
+            for field, values in zip(fields, read(others.filter(chosen)), strict=True):
+                field[rows[chosen]] = values
+    return cells
+
+
+def _matching(texts: Any, pattern: str) -> Any:
+    return pc.match_substring_regex(texts, pattern).to_numpy(zero_copy_only=False)
+
+
+def _numbers(texts: Any, style: spelling.NumberStyle) -> Floats:
+    fits, numbers = _matching(texts, style.pattern), np.full(len(texts), np.nan)
+    if fits.any():
+        plain = texts.filter(fits)
+        characters = plain.buffers()[2].to_pybytes()
+        for old, new in style.replacements.items():
+            if old != new and old.encode() in characters:
+                plain = pc.replace_substring(plain, old, new)
+        numbers[fits] = _floats(plain)
+    return numbers
+
+
+def _read_dates(texts: Any) -> Cells:
+    for zone in (None, "UTC"):
+        try:
+            return _dates(texts.cast(pa.timestamp("ns", zone)))
+        except pa.ArrowInvalid:
+            continue
+    return _read_each(texts)
+
+
+def _read_each(texts: Any) -> Cells:
+    return read_each(texts.to_pylist())

@@ -1,0 +1,214 @@
+"""Arrow streams, Arrow files and Parquet as sources."""
+
+import re
+import struct
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import pyarrow as pa
+
+from app.errors import GramfitError, quoted
+from app.job import reserve
+from app.limits import Limits
+from app.readers.arrow_columns import ArrowColumn
+from app.readers.arrow_messages import CheckedStream, check_file, mapped
+from app.readers.backlog import Backlog
+from app.readers.cells import Column
+from app.readers.source import Frame, Point, Wanted
+from app.readers.streams import CHUNK_BYTES, Stream, unreadable
+
+_FRAME_VALUES = 2**21
+_FEWEST_ROWS = 4096
+# Small batches are gathered into a frame, up to this many.
+_MOST_BATCHES = 1024
+# An index with no name, as pandas writes it.
+_INDEX = re.compile(r"|__index_level_\d+__|Unnamed: 0")
+
+
+@contextmanager
+def _reading(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, struct.error, EOFError, ValueError, OSError) as error:
+        if isinstance(error, OSError) and error.errno:  # not the library's: the disk's
+            raise
+        raise unreadable(f"The body is not a valid {what}, or is cut off") from None
+
+
+class _Columnar:
+    point: Point = "customary"
+
+    def __init__(self, schema: Any, limits: Limits) -> None:
+        self.names = list(dict.fromkeys(schema.names))
+        self.hidden = tuple(filter(_INDEX.fullmatch, self.names))
+        self._repeated = {name for name, count in Counter(schema.names).items() if count > 1}
+        self._limits = limits
+
+    def _frame(self, table: Any, first_row: int) -> Frame:
+        def column(name: str) -> Column:
+            self._refuse_repeated([name])
+            with _reading("table"):
+                # The library trusts the offsets in what it reads.
+                table[name].validate(full=True)
+                return ArrowColumn(table[name])
+
+        return Frame(first_row, table.num_rows, column)
+
+    def _refuse_repeated(self, names: Iterable[str]) -> None:
+        for name in self._repeated.intersection(names):
+            detail = (
+                f"Two columns are called {quoted(name)}. Rename one, or choose other columns with "
+                "features."
+            )
+            raise GramfitError("invalid_data", detail, column=name, option="features")
+
+
+def _rows_per_frame(columns: int) -> int:
+    return max(_FRAME_VALUES // max(columns, 8), _FEWEST_ROWS)
+
+
+class ArrowSource(_Columnar):
+    def __init__(self, stream: Stream, is_file: bool, limits: Limits, cleanup: ExitStack) -> None:
+        what = "Arrow file" if is_file else "Arrow stream"
+        # On one thread, since other threads would call back into Python to read.
+        options = pa.ipc.IpcReadOptions(use_threads=False)
+        with _reading(what):
+            if is_file:
+                check_file(data := mapped(stream), limits)
+                reader = pa.ipc.open_file(pa.py_buffer(data), options=options)
+                batches = map(reader.get_batch, range(reader.num_record_batches))
+            else:
+                checked = pa.PythonFile(CheckedStream(stream, limits), mode="r")
+                batches = reader = pa.ipc.open_stream(checked, options=options)
+            super().__init__(reader.schema, limits)
+        self._backlog = Backlog(self._tables(batches, what), cleanup, _serialised, _deserialised)
+
+    def frame(self, index: int, wanted: Wanted) -> Frame | None:
+        part = self._backlog.get(index)
+        return None if part is None else self._frame(*part)
+
+    def release(self, index: int) -> None:
+        self._backlog.release(index)
+
+    def _tables(self, batches: Iterable[Any], what: str) -> Iterator[tuple[Any, int]]:
+        most, first_row, rows = _rows_per_frame(len(self.names)), 0, 0
+        gathered = []
+        with _reading(what):
+            for batch in batches:
+                batch.validate()
+                # A column of nulls has any number of rows in no bytes.
+                self._limits.check_size("max_stream_bytes", first_row + rows + batch.num_rows)
+                for start in range(0, batch.num_rows, most):
+                    gathered.append(batch.slice(start, most))
+                    rows += gathered[-1].num_rows
+                    if rows >= most // 4 or len(gathered) == _MOST_BATCHES:
+                        yield pa.Table.from_batches(gathered), first_row
+                        gathered, first_row, rows = [], first_row + rows, 0
+            if gathered:
+                yield pa.Table.from_batches(gathered), first_row
+
+
+def _serialised(table: Any) -> Any:
+    sink = pa.BufferOutputStream()
+    with _reading("table"), pa.ipc.new_stream(sink, table.schema) as writer:
+        table.validate(full=True)
+        writer.write_table(table)
+    return sink.getvalue()
+
+
+def _deserialised(data: bytes) -> Any:
+    return pa.ipc.open_stream(data).read_all()
+
+
+class ParquetSource(_Columnar):
+    """Reads only the wanted columns, and of `row_groups` alone if they are given."""
+
+    def __init__(
+        self, file: Stream, limits: Limits, row_groups: Sequence[int] | None = None
+    ) -> None:
+        from pyarrow import parquet
+
+        with _reading("Parquet file"):
+            self._metadata = metadata = parquet.read_metadata(file)
+            leaves = [metadata.schema.column(index) for index in range(metadata.num_columns)]
+            # As dictionaries, or one long text repeated in every row would fill the memory.
+            texts = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY"]
+            self._file = parquet.ParquetFile(
+                file,
+                metadata=metadata,
+                read_dictionary=texts,
+                buffer_size=CHUNK_BYTES // 16,
+                pre_buffer=False,
+            )
+            super().__init__(self._file.schema_arrow, limits)
+            self._paths = [leaf.path for leaf in leaves]
+            self.sizes = [metadata.row_group(i).num_rows for i in range(metadata.num_row_groups)]
+        self._groups = range(len(self.sizes)) if row_groups is None else row_groups
+        self._columns: list[str] = []
+        self._frames: Iterator[Frame] = iter(())
+        self._next = -1
+
+    def frame(self, index: int, wanted: Wanted) -> Frame | None:
+        columns = list(dict.fromkeys([*wanted.numbers, *wanted.labels]))
+        if index != self._next or columns != self._columns:
+            self._refuse_repeated(columns)
+            self._columns, self._frames = columns, self._read(columns, index)
+        self._next = index + 1
+        return next(self._frames, None)
+
+    def release(self, index: int) -> None:
+        pass
+
+    def _read(self, columns: list[str], skipped: int) -> Iterator[Frame]:
+        """Frames are of one size whatever the columns, so that an index always means the same."""
+        most = _rows_per_frame(len(self.names))
+        with _reading("Parquet file"):
+            self._check_sizes(set(columns))
+            first_row = sum(self.sizes[: self._groups[0]]) if self._groups else 0
+            for group in self._groups:
+                row, frames = first_row, -(-self.sizes[group] // most)
+                first_row += self.sizes[group]
+                if skipped >= frames:
+                    skipped -= frames
+                    continue
+                for table in _evenly(
+                    self._file.iter_batches(most, [group], columns, use_threads=False), most
+                ):
+                    if not skipped:
+                        yield self._frame(table, row)
+                    skipped, row = max(skipped - 1, 0), row + table.num_rows
+                if row != first_row:
+                    raise EOFError
+
+    def _check_sizes(self, columns: set[str]) -> None:
+        wanted = [
+            i
+            for i, path in enumerate(self._paths)
+            if path in columns or path.partition(".")[0] in columns
+        ]
+        total = 0
+        for index in self._groups:
+            group = self._metadata.row_group(index)
+            sizes = [group.column(leaf).total_uncompressed_size for leaf in wanted]
+            total += sum(max(size, 8 * group.num_rows) for size in sizes)
+            self._limits.check_size("max_stream_bytes", total)
+            # A page is decompressed whole, and may be all of its column in the row group.
+            if (largest := max(sizes, default=0)) > self._limits.max_body_bytes:
+                what = f"One column of a row group takes {largest:,} bytes in memory"
+                raise self._limits.exceeded("max_body_bytes", what, "Write smaller row groups.")
+            reserve("pages", 16 * min(group.num_rows * len(sizes), _FRAME_VALUES) + 2 * largest)
+
+
+def _evenly(batches: Iterable[Any], rows: int) -> Iterator[Any]:
+    """Tables of `rows` rows. The library ends a batch early where a dictionary changes."""
+    rest = None
+    for batch in batches:
+        table = pa.Table.from_batches([batch])
+        rest = table if rest is None or not rest.num_rows else pa.concat_tables([rest, table])
+        while rest.num_rows >= rows:
+            yield rest.slice(0, rows)
+            rest = rest.slice(rows)
+    if rest is not None and rest.num_rows:
+        yield rest

@@ -1,0 +1,65 @@
+"""Opens a file of any format as a source."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack
+from typing import NamedTuple
+
+from app.limits import Limits
+from app.media import HEAD_BYTES, HELD_IN_MEMORY, Format, recognised
+from app.readers import json_forms
+from app.readers.json_document import decode
+from app.readers.ndjson_source import NdjsonSource
+from app.readers.source import FileOptions, Source
+from app.readers.streams import Stream, opened, seekable, whole
+from app.readers.workbook import sheet_as_text
+
+Opener = Callable[[], AbstractContextManager[Stream]]
+
+
+class File(NamedTuple):
+    open: Opener
+    format: Format
+    gzipped: bool = False
+    charset: str | None = None
+    name: str = ""
+    row_groups: Sequence[int] | None = None  # of Parquet, if not all
+
+
+def file_of(name: str, media_type: str, head: bytes, opener: Opener) -> File:
+    return File(opener, *recognised(name, media_type, head), name=name)
+
+
+def local_file(path: str) -> File:
+    with open(path, "rb") as file:
+        return file_of(path, "", file.read(HEAD_BYTES), lambda: open(path, "rb"))
+
+
+def opened_file(file: File, limits: Limits, cleanup: ExitStack) -> Stream:
+    limit = "max_body_bytes" if file.format in HELD_IN_MEMORY else "max_stream_bytes"
+    return opened(cleanup.enter_context(file.open()), file.gzipped, limits, limit)
+
+
+def source_of(file: File, options: FileOptions, limits: Limits, cleanup: ExitStack) -> Source:
+    """Arrow is imported when it is first needed: a service that is sent only JSON saves 60 MB."""
+    stream, found = opened_file(file, limits, cleanup), file.format
+    options = options._replace(charset=file.charset)
+    if found == "json":
+        return json_forms.from_any(decode(whole(stream), ("rows", "columns", "points")))
+    if found == "ndjson":
+        return NdjsonSource(stream, options, limits, cleanup)
+    if found in ("csv", "xlsx"):
+        from app.readers.csv_source import CsvSource
+
+        if found == "csv":
+            return CsvSource(stream, options, limits, cleanup)
+        text = sheet_as_text(stream, options, limits, cleanup)
+        source = CsvSource(text, options._replace(separator=",", charset=None), limits, cleanup)
+        source.point = "certain"
+        return source
+    from app.readers.arrow_source import ArrowSource, ParquetSource
+
+    if found == "arrow stream":
+        return ArrowSource(stream, False, limits, cleanup)
+    if found == "arrow file":
+        return ArrowSource(seekable(stream, cleanup), True, limits, cleanup)
+    return ParquetSource(seekable(stream, cleanup), limits, file.row_groups)

@@ -1,0 +1,127 @@
+"""One JSON record on each line, as a source."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import cache
+
+from app.errors import GramfitError, Place, quoted
+from app.limits import Limits
+from app.readers import json_forms
+from app.readers.backlog import Backlog
+from app.readers.cells import CellError
+from app.readers.json_document import decode
+from app.readers.json_records import records_in
+from app.readers.judge import Conventions, Judge
+from app.readers.marks import NEWLINE
+from app.readers.source import FileOptions, Frame, Point, Wanted, WholeSource
+from app.readers.streams import Stream, text_chunks
+from app.table import Kind
+
+
+class NdjsonSource:
+    """The columns are the keys of the first records, down to where every named one has appeared."""
+
+    hidden = ()
+    point: Point = "customary"
+
+    def __init__(
+        self, stream: Stream, options: FileOptions, limits: Limits, cleanup: ExitStack
+    ) -> None:
+        self._backlog = Backlog(_chunks(stream, options.charset, limits), cleanup, bytes, bytes)
+        self._first_rows, self._takes_all = [0], options.takes_all
+        self._latest: tuple[int, WholeSource, Callable[[int], Place]] | None = None
+        known: dict[str, None] = {}
+        index = 0
+        while (not known or not known.keys() >= options.named) and (part := self._parsed(index)):
+            known.update(dict.fromkeys(part[0].names))
+            index += 1
+        if not self._first_rows[-1]:
+            raise GramfitError("no_rows", "The file is empty. Send at least one record.")
+        self.names = list(known)
+
+    def frame(self, index: int, wanted: Wanted) -> Frame | None:
+        part = self._parsed(index)
+        if part is None:
+            return None
+        records, locate = part
+        present = set(records.names)
+        if self._takes_all:
+            for name in present.difference(self.names):
+                _refuse_late(name, records, locate)
+        absent = json_forms.gaps(records.size)
+        return Frame(
+            self._first_rows[index],
+            records.size,
+            lambda name: records.column(name) if name in present else absent,
+            locate,
+        )
+
+    def release(self, index: int) -> None:
+        self._backlog.release(index)
+
+    def _parsed(self, index: int) -> tuple[WholeSource, Callable[[int], Place]] | None:
+        if self._latest is None or self._latest[0] != index:
+            part = self._backlog.get(index)
+            if part is None:
+                return None
+            text, first_line = part
+
+            @cache
+            def lines() -> list[int]:
+                return [n for n, line in enumerate(text.split(b"\n"), first_line) if line.strip()]
+
+            records = records_in(memoryview(text), NEWLINE) or list(_each(text, first_line))
+            self._latest = (
+                index,
+                json_forms.from_records(records),
+                lambda row: {"line": lines()[row]},
+            )
+            if index + 1 == len(self._first_rows):
+                self._first_rows.append(self._first_rows[-1] + self._latest[1].size)
+        return self._latest[1:]
+
+
+def _chunks(stream: Stream, charset: str | None, limits: Limits) -> Iterator[tuple[bytes, int]]:
+    rest, line = b"", 1
+    for piece, last in text_chunks(stream, charset):
+        text = rest + piece
+        end = len(text) if last else text.rfind(b"\n") + 1
+        text, rest = text[:end], text[end:]
+        if len(rest) > limits.max_body_bytes:
+            what, remedy = f"Line {line} is very long", "Put each record on a line of its own."
+            raise limits.exceeded("max_body_bytes", what, remedy, line=line)
+        if text and not text.isspace():
+            yield text, line
+        line += text.count(b"\n")
+
+
+def _each(text: bytes, first_line: int) -> Iterator[object]:
+    for number, line in enumerate(text.split(b"\n"), first_line):
+        if line.strip():
+            try:
+                record = decode(line, ())
+                if type(record) is not dict:
+                    raise GramfitError(
+                        "invalid_data", 'It is not an object such as {"x": 0, "y": 1}.'
+                    )
+            except GramfitError as error:
+                problem = error.detail.replace("The body", "It").replace("line 1, ", "")
+                error.detail = f"Line {number} must be one whole record. {problem}"
+                raise error.at(line=number) from None
+            yield record
+
+
+def _refuse_late(name: str, records: WholeSource, locate: Callable[[int], Place]) -> None:
+    """Text would be left out anyway. Numbers would have been a feature, missing until now."""
+    judge = Judge(Conventions())
+    try:
+        judge.observe(records.column(name).cells())
+    except CellError:
+        return
+    if judge.final_kind in (Kind.NUMBER, Kind.DATE):
+        place = locate(0)
+        detail = (
+            f"The key {quoted(name)} first appears after line {place['line']}, so all the rows "
+            "before lack it. Say which columns to use with features or a formula."
+        )
+        raise GramfitError("invalid_data", detail, column=name, option="features").at(**place)

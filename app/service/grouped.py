@@ -1,0 +1,90 @@
+"""One fit for each group of rows."""
+
+from collections.abc import Iterator
+
+from app.design.levels import designs_of, refuse_identifiers
+from app.errors import GramfitError
+from app.job import carry_on, reserve
+from app.limits import Limits
+from app.model.fit import fit_sums
+from app.model.groups import Alike, Groups
+from app.model.passes import TableFit, no_rows, second_pass
+from app.schemas.calls import GroupOptions
+from app.schemas.problem import problem_of
+from app.schemas.reply import FitReply, Group, GroupsReply
+from app.service import ordinary
+from app.service.dataset import Dataset
+from app.service.extras import values_in_reply
+from app.service.fitting import PLAIN, Plan, full_reply, plan_for, with_tally
+from app.solver.moments import part_of
+
+# Groups are solved this many at a time, so that the work can be called off.
+_AT_A_TIME = 1000
+# A group's reply as Python objects, beyond what any number in a reply takes.
+_GROUP_BYTES = 3000
+
+
+def fit_groups(options: GroupOptions, data: Dataset, limits: Limits) -> GroupsReply:
+    by = options.group_by
+    plan = plan_for(options, data, limits, tuple(("group_by", name) for name in by))
+    groups = Groups(plan.spec, plan.rules, by, limits, plan.method.needs_second_pass)
+    keys = groups.read(data.table)
+    if not keys:
+        raise GramfitError("no_rows", "The data has no rows. Send at least one.")
+    reserve("groups", _GROUP_BYTES * len(keys))
+    entries: list[Group] = [{"key": dict(zip(by, key, strict=True))} for key in keys]
+    values = 0
+    for alike in groups.alike():
+        width = len(alike.sums.layout.keys)
+        rows = int(groups.sizes[alike.groups].sum())
+        values += values_in_reply(plan.options.include, plan.asked, width, rows, len(alike.groups))
+        limits.check_reply(values, "Send fewer groups, or ask less of each.")
+        limits.check_work(len(alike.groups) * plan.asked.size * width**2, "Predict at fewer rows.")
+        for group, document in _fits(plan, groups, alike):
+            entries[group]["fit"] = document
+    for group, entry in enumerate(entries):
+        if "fit" not in entry:
+            entry["error"] = problem_of(groups.errors.get(group) or no_rows(groups.tally(group)))
+    return {"groups": entries}
+
+
+def _fits(plan: Plan, groups: Groups, alike: Alike) -> Iterator[tuple[int, FitReply]]:
+    """A group that cannot be fitted has its error noted instead."""
+    spec, (levels, layout, batch) = plan.spec, alike.sums
+    for start in range(0, len(alike.groups), _AT_A_TIME):
+        members = alike.groups[start : start + _AT_A_TIME].tolist()
+        some = part_of(batch, slice(start, start + _AT_A_TIME))
+        documents: list[FitReply | None] = [None] * len(members)
+        if plan.method is PLAIN:
+            try:
+                design = designs_of(spec, levels, layout)[-1]
+                documents = ordinary.fits(design, some, plan.asked, plan.options.confidence)
+            except GramfitError as error:
+                _raise_unless_own(error)
+        carry_on()
+        for index, (group, document) in enumerate(zip(members, documents, strict=True)):
+            try:
+                if levels:
+                    refuse_identifiers(spec, layout.counts, part_of(some, index).rows)
+                if document is not None:
+                    yield group, with_tally(document, plan, groups.tally(group))
+                    continue
+                carry_on()
+                fit = fit_sums(
+                    spec, alike.sums._replace(moments=part_of(some, index)), plan.method.ridge
+                )
+                result = TableFit(fit, groups.tally(group))
+                if plan.method.needs_second_pass:
+                    result = second_pass(
+                        fit, result.tally, groups.kept.pop(group), plan.rules, plan.method
+                    )
+                yield group, full_reply(plan, result)
+            except GramfitError as error:
+                _raise_unless_own(error)
+                groups.errors[group] = error.with_traceback(None)
+
+
+def _raise_unless_own(error: GramfitError) -> None:
+    """A limit or a lack of room is no one group's fault."""
+    if error.code in ("too_large", "overloaded"):
+        raise error

@@ -1,0 +1,18 @@
+"""How a table's columns are read, with no fit."""
+
+from app.design.recipe import check_width
+from app.limits import Limits
+from app.schemas.reply import ColumnsReply
+from app.schemas.request import FitOptions
+from app.service.dataset import Columns, Dataset
+
+
+def any_columns(options: FitOptions, limits: Limits) -> Columns:
+    return Columns([options.target], frozenset(), False)
+
+
+def columns(options: FitOptions, data: Dataset, limits: Limits) -> ColumnsReply:
+    names = data.table.names
+    check_width(len(names) // 2, limits, f"The data has {len(names):,} columns")
+    pairs = zip(names, data.table.kinds(names), strict=True)
+    return {"columns": [{"name": n, "kind": kind, "index": n in data.hidden} for n, kind in pairs]}

@@ -1,0 +1,79 @@
+"""Each group equals its own single fit."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from app.errors import GramfitError
+from app.service import calls
+from tests.support.calls import field, fit, fit_file, groups
+from tests.support.digits import assert_same
+from tests.support.tables import WRITERS, numbers_of
+
+MODELS = [
+    {"features": ["x"], "predict_at": [5, 1e6], "solve_for": [3]},
+    {"features": ["x"], "degree": 2, "weights": "w", "predict_at": [5]},
+    {"formula": "log(w) ~ log(x)", "predict_at": [5], "solve_for": [3]},
+    {"formula": "y ~ x + g", "predict_at": [[5, "a"]]},
+    {"formula": "y ~ g * x", "include": ["anova"]},
+    {"formula": "y ~ x + g", "standard_errors": "HC1", "include": ["residuals"]},
+    {"features": ["x"], "ridge": 1, "missing": "error"},
+]
+
+
+@given(seed=st.integers(0, 2**32), model=st.sampled_from(MODELS), block=st.sampled_from([9, 999]))
+def test_each_group_equals_its_own_fit(small_blocks, seed, model, block):
+    rng = np.random.default_rng(seed)
+    hosts = rng.choice(6, 80, p=[0.4, 0.3, 0.2, 0.05, 0.03, 0.02])
+    x = (rng.normal(size=80) + np.array([9, 1e6, 2, 9, 9, 9])[hosts]) * np.array(
+        [1, 1, 1e-30, 1, 1, 1]
+    )[hosts]
+    columns = {"host": hosts, "x": x, "g": rng.choice(list("abc"), 80), "w": rng.uniform(1, 9, 80)}
+    columns["y"] = np.where(rng.uniform(size=80) < 0.03, np.nan, rng.normal(size=80))
+    small_blocks(block)
+    found = groups(columns={k: v.tolist() for k, v in columns.items()}, group_by="host", **model)[
+        "groups"
+    ]
+    assert [entry["key"] for entry in found] == [{"host": str(h)} for h in dict.fromkeys(hosts)]
+    for entry in found:
+        own = {
+            name: cells[hosts == int(entry["key"]["host"])].tolist()
+            for name, cells in columns.items()
+        }
+        try:
+            wanted = numbers_of(fit(columns=own, **model))
+        except GramfitError as error:
+            assert entry["error"]["code"] == error.code  # noqa: PT017
+        else:
+            # The shifted form names an origin, which is the mean only to its last digit or so.
+            equation = {"equation": None} if "large_offset" in wanted["warnings"] else {}
+            assert_same(numbers_of(entry["fit"]) | equation, wanted | equation, 8)
+
+
+@pytest.mark.parametrize(
+    ("cell", "code"), [(-1, "invalid_value"), ("oops", "invalid_value"), ("inf", "invalid_value")]
+)
+def test_one_bad_group_spoils_no_other(cell, code):
+    columns = {"k": list("abababc"), "x": [1, 1, 2, cell, 4, 3, None], "y": [0, 1, 1, 2, 2, 4, 1]}
+    a, b, c = groups(columns=columns, formula="y ~ log2(x)", group_by=["k"])["groups"]
+    assert field(a["fit"], "estimate") == [0, 1]
+    assert (b["error"]["code"], b["error"]["row"], b["error"]["column"]) == (code, 3, "x")
+    assert c["error"]["code"] == "no_rows"
+
+
+@pytest.mark.parametrize("write", WRITERS.values())
+def test_keys_keep_their_spelling_in_every_format(small_frames, write):
+    table = {
+        "id": ["007", "7", None] * 20,
+        "rack": [1, 1, 1, 2, 2, 2] * 10,
+        "x": list(range(60)),
+        "y": list(range(0, 120, 2)),
+    }
+    found = fit_file(write(table), call=calls.GROUPS, group_by=["id", "rack"])["groups"]
+    assert [tuple(entry["key"].values()) for entry in found] == [
+        (i, r) for r in "12" for i in ("007", "7", None)
+    ]
+    assert {(entry["fit"]["equation"], entry["fit"]["statistics"]["n"]) for entry in found} == {
+        ("y = 0 + 2*x", 10)
+    }
