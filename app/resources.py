@@ -8,20 +8,20 @@ from pathlib import Path
 
 # Beyond this many threads, merging and memory bandwidth take the gain.
 _MOST_THREADS = 8
+_ROOT, _OWN_GROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
 def _control_group(version_2: str, controller: str, *version_1: str) -> Iterator[list[int]]:
     """The numbers that each enclosing control group sets."""
-    root = Path("/sys/fs/cgroup")
     with suppress(OSError):
-        for line in Path("/proc/self/cgroup").read_text().splitlines():
+        for line in _OWN_GROUPS.read_text().splitlines():
             _, controllers, path = line.split(":", 2)
             if controllers and controller not in controllers.split(","):
                 continue
             own = Path(path.lstrip("/"))
             for folder in (own, *own.parents):
                 files = [
-                    root / controllers / folder / name
+                    _ROOT / controllers / folder / name
                     for name in (version_1 if controllers else [version_2])
                 ]
                 with suppress(OSError, ValueError):  # absent, or "max"

@@ -150,7 +150,9 @@ class _ParsedChunk:
                 block_size=max(_PARSED_BYTES, 2 * chunk.longest),
                 use_threads=len(self._text) > _PARSED_BYTES,
             ),
-            csv.ParseOptions(delimiter=self._layout.separator, newlines_in_values=chunk.several_lines),
+            csv.ParseOptions(
+                delimiter=self._layout.separator, newlines_in_values=chunk.several_lines
+            ),
             csv.ConvertOptions(
                 check_utf8=False,
                 include_columns=list(keys.values()),

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.support.server import GRAMFIT, ROOT, problem_in, serving
+from tests.support.server import GRAMFIT, ROOT, problem_in
 
 SHARED = ROOT.parent / "shared"
 
@@ -33,18 +33,6 @@ def test_a_problem_stays_short_whatever_was_sent(client, character):
         client.post("/v1/fit", json={"columns": columns, "target": name}), 422, "unknown_column"
     )
     problem_in(client.post("/v1/fit", json={name: 1}), 422, "invalid_option")
-
-
-def test_limits_are_settings():
-    with serving(GRAMFIT_MAX_BODY_BYTES=100, GRAMFIT_MAX_COLUMNS=3) as server:
-        post, body = server.client.post, b'{"points": [[0, 1], [1, 3]]}'
-        assert post("/v1/fit", content=body.ljust(100)).status_code == 200
-        for content in (body.ljust(101), iter([body, b" " * 80])):
-            problem = problem_in(post("/v1/fit", content=content), 413, "too_large")
-            assert "GRAMFIT_MAX_BODY_BYTES" in problem["detail"]
-        assert post("/v1/fit?degree=2", content=body).status_code == 200
-        problem = problem_in(post("/v1/fit?degree=3", content=body), 413, "too_large")
-        assert "GRAMFIT_MAX_COLUMNS" in problem["detail"]
 
 
 def test_a_bad_setting_is_named(monkeypatch):

@@ -38,7 +38,9 @@ def test_help_loads_no_heavy_library():
     command = [sys.executable, "-X", "importtime", "-m", "app", "fit", "--help"]
     result = subprocess.run(command, capture_output=True, text=True, cwd=ROOT, check=True)
     assert "--formula" in result.stdout
-    assert not [name for name in ("numpy", "numba", "pydantic", "httpx") if name in result.stderr]
+    assert not [
+        name for name in ("numpy", "numba", "fastapi", "httpx") if f" {name}\n" in result.stderr
+    ]
 
 
 def test_the_summary_shows_names_as_text():

@@ -1,0 +1,195 @@
+"""Keys, admission, stalls, logs, metrics and shutting down."""
+
+import json
+import signal
+import socket
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+import pytest
+
+from app import resources
+from tests.support.server import problem_in, serving
+
+POINTS = [[0, 1], [1, 3], [2, 6]]
+CSV = {"content-type": "text/csv"}
+
+
+@contextmanager
+def upload(server, begun=b"x,y\n0,1\n", length=100, media_type="text/csv", path="/v1/fit"):
+    """A request whose body has only begun."""
+    with socket.create_connection(
+        ("127.0.0.1", httpx.URL(server.url).port), timeout=30
+    ) as connection:
+        head = (
+            f"POST {path} HTTP/1.1\r\nHost: a\r\nContent-Type: {media_type}\r\nContent-Length: "
+            f"{length}\r\n\r\n"
+        )
+        connection.sendall(head.encode() + begun)
+        yield connection
+
+
+def metric(server, start):
+    lines = server.client.get("/metrics").text.splitlines()
+    return sum(float(line.split()[-1]) for line in lines if line.startswith(start))
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def test_keys_are_checked_before_the_body_is_read():
+    with serving(GRAMFIT_API_KEYS="one, two", GRAMFIT_CORS_ORIGINS="https://app.example") as server:
+        post = server.client.post
+        assert (
+            post("/v1/fit", json=POINTS, headers={"authorization": "bearer two"}).status_code == 200
+        )
+        for value in ("Bearer", "Bearer tw", "Bearer one, two", "Basic one"):
+            refused = post("/v1/merge", json={}, headers={"authorization": value})
+            problem_in(refused, 401, "unauthorized")
+            assert refused.headers["www-authenticate"] == "Bearer"
+        with upload(server) as connection:
+            assert connection.recv(99).startswith(b"HTTP/1.1 401")
+        operation = server.client.get("/openapi.json").json()["paths"]["/v1/fit"]["post"]
+        assert operation["security"] == [{"key": []}]
+        for origin, status in (("https://app.example", 200), ("https://other.example", 400)):
+            asked = {
+                "origin": origin,
+                "access-control-request-method": "POST",
+                "access-control-request-headers": "authorization",
+            }
+            assert server.client.options("/v1/fit", headers=asked).status_code == status
+
+
+def test_cors_is_off_by_default(client):
+    response = client.post("/v1/fit", json=POINTS, headers={"origin": "https://app.example"})
+    assert "access-control-allow-origin" not in response.headers
+
+
+@pytest.mark.parametrize(
+    "setting", [{"GRAMFIT_MAX_IN_FLIGHT": 1}, {"GRAMFIT_MAX_MEMORY_BYTES": 10**7}]
+)
+def test_past_admission_there_is_a_503_and_small_fits_go_on(setting):
+    large = json.dumps(POINTS).ljust(4 * 10**6)
+    with serving(**setting) as server:
+        with upload(server, b"[", 8 * 10**6, "application/json"):
+            wait_for(lambda: metric(server, "gramfit_in_flight") == 1)
+            refused = server.client.post("/v1/fit", content=large)
+            problem_in(refused, 503, "overloaded")
+            assert refused.headers["retry-after"] == "1"
+            assert server.client.post("/v1/fit", json=POINTS).status_code == 200
+        wait_for(
+            lambda: metric(server, "gramfit_in_flight") + metric(server, "gramfit_reserved") == 0
+        )
+        assert server.client.post("/v1/fit", content=large).status_code == 200
+
+
+def test_a_stalled_upload_times_out():
+    with serving(GRAMFIT_STALL_SECONDS=0.3) as server:
+        for media_type in ("text/csv", "application/json", "multipart/form-data; boundary=b"):
+            with upload(server, b"--b\r\n", media_type=media_type) as connection:
+                assert connection.makefile("rb").read().startswith(b"HTTP/1.1 408")
+        assert metric(server, "gramfit_in_flight") == 0
+
+
+def test_a_cut_off_upload_yields_no_fit_and_leaves_no_file(tmp_path):
+    rows = b"x,z,y\n" + b"1,,3\n2,,5\n" * 4_000_000
+    with serving(TMPDIR=tmp_path) as server:
+        descriptors = Path(f"/proc/{server.process.pid}/fd")
+
+        def spools():
+            return [fd for fd in descriptors.glob("*") if str(tmp_path) in str(fd.resolve())]
+
+        # An empty column has to be followed to the end, so the rows are kept.
+        with upload(server, rows, len(rows) + 4):
+            wait_for(spools)
+        wait_for(
+            lambda: metric(server, 'gramfit_requests_total{code="",path="/v1/fit",status="499"')
+        )
+        assert (spools(), list(tmp_path.iterdir())) == ([], [])
+
+
+def test_a_client_that_goes_away_stops_its_work(server):
+    # Minutes of work, were it left to run.
+    points = json.dumps([[i, i % 7] for i in range(3_000_000)]).encode()
+    path = "/v1/fit?formula=y~fourier(x,1000003,499)&standard_errors=HC3"
+    with upload(server, points, len(points), "application/json", path):
+        time.sleep(1)
+        assert metric(server, "gramfit_in_flight") == 1
+    wait_for(lambda: metric(server, "gramfit_in_flight") == 0)
+
+
+def test_sigterm_finishes_the_requests_in_flight():
+    with serving() as server, upload(server, length=12) as connection:
+        wait_for(lambda: metric(server, "gramfit_in_flight") == 1)
+        server.process.send_signal(signal.SIGTERM)
+        wait_for(lambda: "Shutting down" in server.log.read_text())
+        connection.sendall(b"1,3\n")
+        assert b'"y = 1 + 2*x"' in connection.makefile("rb").read()
+        server.process.wait(30)
+        assert '"status":200' in server.log.read_text()
+
+
+def test_logs_are_json_with_ids_and_without_data(server):
+    post = server.client.post
+    given = post(
+        "/v1/fit?target=secret",
+        content="secret,x\n1,secret\n2,3",
+        headers={**CSV, "x-request-id": "job-7"},
+    )
+    assert given.headers["x-request-id"] == "job-7"
+    post(
+        "/v1/fit",
+        content="secret",
+        headers={"content-type": "multipart/form-data; boundary=secret"},
+    )
+    post("/v1/plot", json={"columns": {"secret\U00013000": [1, 2], "y": [1, 2]}})
+    made = server.client.get("/secret", headers={"x-request-id": 'a "secret"'}).headers[
+        "x-request-id"
+    ]
+    wait_for(lambda: made in server.log.read_text())
+    assert "secret" not in server.log.read_text() + server.client.get("/metrics").text
+    lines = [json.loads(line) for line in server.log.read_text().splitlines()]
+    [line] = [line for line in lines if line.get("request_id") == "job-7"]
+    assert (line["path"], line["status"], line["code"]) == ("/v1/fit", 422, "invalid_value")
+
+
+def test_metrics_add_up_over_workers(tmp_path):
+    with serving("--workers", "2", TMPDIR=tmp_path) as server:
+        wait_for(lambda: server.log.read_text().count("Ready to fit") == 2)
+        for _ in range(40):
+            server.client.post("/v1/fit", json=POINTS, headers={"connection": "close"})
+        assert metric(server, 'gramfit_requests_total{code="",path="/v1/fit"') == 40
+        assert metric(server, 'gramfit_request_seconds_count{path="/v1/fit"') == 40
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("groups", "files"),
+    [
+        (
+            "0::/a/b",
+            {"a/cpu.max": "50000 100000", "a/b/cpu.max": "max 100000", "a/b/memory.max": "4096"},
+        ),
+        (
+            "4:cpu,cpuacct:/x\n3:memory:/x",
+            {
+                "cpu,cpuacct/cpu.cfs_quota_us": "50000",
+                "cpu,cpuacct/cpu.cfs_period_us": "100000",
+                "memory/memory.limit_in_bytes": "4096",
+            },
+        ),
+    ],
+)
+def test_a_containers_limits_are_respected(tmp_path, monkeypatch, groups, files):
+    for name, text in {**files, "own": groups}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(resources, "_ROOT", tmp_path)
+    monkeypatch.setattr(resources, "_OWN_GROUPS", tmp_path / "own")
+    assert (resources.processors(), resources.threads_each(1), resources.memory()) == (1, 1, 4096)
