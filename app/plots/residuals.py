@@ -73,6 +73,6 @@ def _draw_leverage(axes: Axes, scene: ResidualScene) -> None:
     count = min(_NAMED_ROWS, len(known))
     for row in known[np.argpartition(-scene.cooks[known], count - 1)[:count]] if count else ():
         at = scene.leverage[row], scene.standardised[row]
-        axes.annotate(
-            f"row {scene.rows[row]}", at, (-4, 4), textcoords="offset points", ha="right", size=8
-        )
+        side, step = ("right", -4) if at[0] > axes.get_xlim()[1] / 2 else ("left", 4)
+        text = f"row {scene.rows[row]}"
+        axes.annotate(text, at, (step, 3), textcoords="offset points", ha=side, size=8)

@@ -4,6 +4,7 @@ import textwrap
 from typing import Any
 
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 # Okabe and Ito's palette, which stays distinct under each kind of colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#8C8C8C")
@@ -47,7 +48,7 @@ def percent(confidence: float) -> str:
 
 
 def new_figure(title: str, width: float, height: float) -> Figure:
-    figure = Figure((width, height), layout="constrained")
+    figure = Figure((width, height), layout=ConstrainedLayoutEngine(w_pad=0.1, h_pad=0.08))
     lines = textwrap.wrap(label(title, 300), int(9 * width), max_lines=2, placeholder=" …")
     figure.suptitle("\n".join(lines), x=0.012, ha="left", fontsize=12)
     return figure

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from app.job import reserve
 from app.limits import Limits
 from app.readers import csv_records
 from app.readers.csv_layout import Layout
-from app.readers.csv_records import CELLS, LINE, START, STOP, cells_of
+from app.readers.csv_records import CELLS, FILLED, LINE, START, STATE, STOP, cells_of
 from app.readers.marks import characters_of
 from app.readers.totals import refuse_labelled_totals
 
@@ -30,6 +30,13 @@ class Chunk(NamedTuple):
     several_lines: bool  # some cell has a line end in it
     sample: list[list[str]]
     last: bool
+
+
+class Marks(NamedTuple):
+    """Decimal conventions: that which each column is known to follow, and that to parse with."""
+
+    shown: Mapping[str, int | None]
+    parsed: int
 
 
 def chunks_of(
@@ -72,7 +79,9 @@ def _chunk(
     if len(lines) != len(records):
         lines = records[:, LINE].copy()
     lengths = records[:, STOP] - records[:, START] + 1
-    _, _, _, most_cells, most_filled, state = records.max(axis=0).tolist()
+    most_cells, most_filled, state = (
+        int(records[:, field].max()) for field in (CELLS, FILLED, STATE)
+    )
     body = memoryview(text)[start : stop + 1]
     blank = len(body) - int(lengths.sum())
     tidy = (

@@ -48,7 +48,9 @@ def scan(text: Bytes, separator: int, first_line: int) -> tuple[Ints, int, int]:
                     state = max(state, SEVERAL_LINES)
                     continue
                 cells = seen - at_start + 1
-                filled = _filled(text, start, at, cells, separator)
+                last = text[at - 1] if at > start else SPACE
+                plain = last > QUOTE and last != separator
+                filled = cells if plain else _filled(text, start, at, cells, separator)
                 if filled:
                     records[count, START], records[count, STOP] = start, at
                     records[count, LINE], records[count, STATE] = start_line, state

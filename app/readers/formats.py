@@ -7,6 +7,7 @@ from typing import NamedTuple
 from app.limits import Limits
 from app.media import HEAD_BYTES, HELD_IN_MEMORY, Format, recognised
 from app.readers import json_forms
+from app.readers.csv_source import CsvSource
 from app.readers.json_document import decode
 from app.readers.ndjson_source import NdjsonSource
 from app.readers.source import FileOptions, Source
@@ -40,7 +41,7 @@ def opened_file(file: File, limits: Limits, cleanup: ExitStack) -> Stream:
 
 
 def source_of(file: File, options: FileOptions, limits: Limits, cleanup: ExitStack) -> Source:
-    """Arrow is imported when it is first needed: a service that is sent only JSON saves 60 MB."""
+    """Arrow is imported when it is first needed: a service that never needs it saves 60 MB."""
     stream, found = opened_file(file, limits, cleanup), file.format
     options = options._replace(charset=file.charset)
     if found == "json":
@@ -48,8 +49,6 @@ def source_of(file: File, options: FileOptions, limits: Limits, cleanup: ExitSta
     if found == "ndjson":
         return NdjsonSource(stream, options, limits, cleanup)
     if found in ("csv", "xlsx"):
-        from app.readers.csv_source import CsvSource
-
         if found == "csv":
             return CsvSource(stream, options, limits, cleanup)
         text = sheet_as_text(stream, options, limits, cleanup)

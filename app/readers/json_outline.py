@@ -6,7 +6,7 @@ simdjson flattens whatever array it is given, so the shape of an array has to co
 import numpy as np
 
 from app.arrays import Ints
-from app.jit import helper, kernel
+from app.jit import kernel
 from app.readers.marks import (
     BACKSLASH,
     CLOSE_ARRAY,
@@ -32,14 +32,6 @@ _MOST_ARRAYS = 10_000
 _FEW_RECORDS = 8192
 
 
-@helper
-def _marks(text: Bytes, offset: int) -> int:
-    marks = matches(text, offset, QUOTE) | matches(text, offset, BACKSLASH)
-    marks |= matches(text, offset, OPEN_ARRAY) | matches(text, offset, CLOSE_ARRAY)
-    marks |= matches(text, offset, OPEN_OBJECT) | matches(text, offset, CLOSE_OBJECT)
-    return marks | matches(text, offset, COLON)
-
-
 @kernel
 def outline(text: Bytes) -> tuple[Ints, int, int]:
     """The bulky arrays, the object members outside them, and all the values. -1 if too deep.
@@ -54,7 +46,10 @@ def outline(text: Bytes) -> tuple[Ints, int, int]:
     in_string = plain = objects = False
     escaped = -1
     for offset in range(0, len(text), SPAN):
-        commas, marks = matches(text, offset, COMMA), _marks(text, offset)
+        commas, marks = matches(text, offset, COMMA), matches(text, offset, COLON)
+        marks |= matches(text, offset, QUOTE) | matches(text, offset, BACKSLASH)
+        marks |= matches(text, offset, OPEN_ARRAY) | matches(text, offset, CLOSE_ARRAY)
+        marks |= matches(text, offset, OPEN_OBJECT) | matches(text, offset, CLOSE_OBJECT)
         while marks:
             below = (marks - 1) & ~marks
             marks &= marks - 1

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba.core import types
+from numba.core import cgutils, types
 from numpy.typing import NDArray
 
 from app.jit import helper, intrinsic
@@ -22,15 +22,27 @@ def characters_of(text: bytes | memoryview) -> Bytes:
 
 
 @intrinsic
-def _whole_span(_: Any, text: Any, offset: Any, character: Any) -> Any:
+def matches(_: Any, text: Any, offset: Any, character: Any) -> Any:
+    """A bit for each of the next 64 bytes that is the character. `offset` is within the text."""
+
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = ir.VectorType(ir.IntType(8), SPAN)
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), vector.as_pointer())
+        array = context.make_array(signature.args[0])(context, builder, arguments[0])
+        start, left = (
+            builder.gep(array.data, [arguments[1]]),
+            builder.sub(array.nitems, arguments[1]),
+        )
+        room, short = (
+            cgutils.alloca_once(builder, vector),
+            builder.icmp_signed("<", left, left.type(SPAN)),
+        )
+        with builder.if_then(short, likely=False):
+            builder.store(vector(None), room)
+            cgutils.raw_memcpy(builder, room, start, left, 1)
+        span = builder.load(builder.select(short, room, builder.bitcast(start, room.type)), align=1)
         one = builder.insert_element(vector(ir.Undefined), arguments[2], ir.IntType(32)(0))
         every = builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), SPAN)([0] * SPAN))
-        equal = builder.icmp_unsigned("==", builder.load(address, align=1), every)
-        return builder.bitcast(equal, ir.IntType(SPAN))
+        return builder.bitcast(builder.icmp_unsigned("==", span, every), ir.IntType(SPAN))
 
     return types.int64(text, types.intp, types.uint8), emit
 
@@ -38,18 +50,6 @@ def _whole_span(_: Any, text: Any, offset: Any, character: Any) -> Any:
 @intrinsic
 def ones(_: Any, bits: Any) -> Any:
     return types.int64(types.int64), lambda context, builder, _, args: builder.ctpop(args[0])
-
-
-@helper
-def matches(text: Bytes, offset: int, character: int) -> int:
-    """A bit for each of the next 64 bytes that is the character."""
-    if offset + SPAN <= len(text):
-        bits: int = _whole_span(text, offset, character)
-        return bits
-    bits = 0
-    for i in range(len(text) - offset):
-        bits |= int(text[offset + i] == character) << i
-    return bits
 
 
 @helper

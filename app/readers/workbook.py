@@ -81,7 +81,7 @@ class _Output(io.RawIOBase):
         count: int = self._process.stdout.readinto1(buffer)
         if count or not self._process.wait():
             return count
-        if self._process.returncode > 0:
+        if self._process.returncode == 1:
             raise _not_a_workbook()
         what, remedy = "The sheet spans too many cells", "Clear stray cells far from the table."
         raise self._limits.exceeded("max_body_bytes", what, remedy)

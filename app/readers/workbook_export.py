@@ -11,9 +11,17 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    CellError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 _HEAD_ROWS = 100
+# Status 1 is for a damaged workbook. Any other, or a signal, is for a lack of memory.
+_TOO_LARGE = 3
 
 
 def _spelled(cell: Any, decimal: str) -> Any:
@@ -75,4 +83,8 @@ def main(memory: int, sheet: str | None, sought: list[str], decimal: str) -> Non
 
 
 if __name__ == "__main__":
-    main(*json.loads(sys.argv[1]))
+    try:
+        main(*json.loads(sys.argv[1]))
+    except (MemoryError, CalamineError) as error:
+        too_large = isinstance(error, MemoryError) or "limit exceeded" in str(error)
+        sys.exit(_TOO_LARGE if too_large else 1)

@@ -1,6 +1,7 @@
 """Runs every kernel once, so that no request waits for one to be compiled or loaded."""
 
 import atexit
+import io
 import os
 import subprocess
 import sys
@@ -9,8 +10,7 @@ from typing import Any
 
 from app.jit import compiled_mark
 from app.limits import Limits
-from app.readers.csv_records import scan
-from app.readers.marks import characters_of
+from app.readers.formats import File
 from app.service import calls
 from app.service.fitting import encode
 
@@ -46,7 +46,8 @@ def warm_up() -> None:
     answer(calls.FIT, {**_PLAIN, "ridge": 1})
     answer(calls.UPDATE, {**_PLAIN, "model": model, "decay": 0.5})
     answer(calls.ROLLING, {"rows": [{"x": row, "y": row} for row in range(1000)], "window": 3})
-    scan(characters_of(b"x,y\n"), ord(","), 1)
+    table = File(lambda: io.BytesIO(b"x,y\n0,1\n1,3\n"), "csv")
+    calls.answer_files(calls.FIT, [table], {}, Limits())
     with suppress(OSError):
         compiled_mark().touch()
 

@@ -15,7 +15,7 @@ function table(names, count, row) {
 }
 
 const line = (slope, intercept) =>
-  table(["x", "y"], 50, (i, { normal }) => [i / 5, (slope * i) / 5 + intercept + 1.2 * normal()]);
+  table(["x", "y"], 50, (i, { normal }) => [i / 5, (slope * i) / 5 + intercept + 0.8 * normal()]);
 
 export const EXAMPLES = [
   { name: "y = 2x + 1", data: line(2, 1), fields: { predict_at: "11\n12" } },
