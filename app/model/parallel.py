@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
+from functools import partial
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -17,6 +18,10 @@ THREADS = threads()
 _POOL = ThreadPoolExecutor(THREADS, "gramfit-block")
 
 
+def in_background(work: Callable[[], Result]) -> Future[Result]:
+    return _POOL.submit(copy_context().run, work)
+
+
 def ordered_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """`map`, a few items ahead. Results keep their order, so timing never moves an answer."""
     items = iter(items)
@@ -28,7 +33,7 @@ def ordered_map(function: Callable[[Item], Result], items: Iterable[Item]) -> It
     try:
         for item in chain(iter(first), items):
             carry_on()
-            running.append(_POOL.submit(copy_context().run, function, item))
+            running.append(in_background(partial(function, item)))
             first = []
             if len(running) > THREADS:
                 yield running.popleft().result()

@@ -1,5 +1,6 @@
 """An Arrow column's cells, under the same rule as any other's."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from app.resources import threads
 from app.table import Labels
 
 _TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_ISO = re.compile("[0-9]{4}-[0-9]{2}-").match
 _types = pa.types
 
 pa.set_cpu_count(threads())
@@ -49,6 +51,8 @@ class ArrowColumn:
             return _floats(values.cast(pa.string()))
         if _types.is_date(kind) or _types.is_timestamp(kind):
             return _dates(values)
+        if _is_iso(values) and (dates := _iso_dates(values)) is not None:
+            return dates
         codes, distinct = self._encoded()
         if not _is_text(distinct.type):
             cells = ArrowColumn(distinct).cells()
@@ -126,6 +130,8 @@ def read_many(texts: Any) -> Cells:
     if len(texts) <= FEW_TEXTS:
         return _read_each(texts)
     texts = pc.utf8_trim_whitespace(texts)
+    if _is_iso(texts) and (dates := _iso_dates(texts)) is not None:
+        return dates
     first, second = (_numbers(texts, style) for style in spelling.NUMBER_STYLES)
     is_number = ~(np.isnan(first) & np.isnan(second))
     meanings = np.where(is_number, Meaning.NUMBER, Meaning.TEXT).astype(np.uint8)
@@ -164,13 +170,25 @@ def _numbers(texts: Any, style: spelling.NumberStyle) -> Floats:
     return numbers
 
 
+def _is_iso(texts: Any) -> bool:
+    """Whether its first few look so. Arrow is slow to fail."""
+    if not (_types.is_string(texts.type) or _types.is_large_string(texts.type)):
+        return False
+    return all(map(_ISO, texts[:4].fill_null("").to_pylist()))
+
+
 def _read_dates(texts: Any) -> Cells:
+    return _iso_dates(texts) or _read_each(texts)
+
+
+def _iso_dates(texts: Any) -> Cells | None:
     for zone in (None, "UTC"):
         try:
+            texts[:1].cast(pa.timestamp("ns", zone))
             return _dates(texts.cast(pa.timestamp("ns", zone)))
         except pa.ArrowInvalid:
             continue
-    return _read_each(texts)
+    return None
 
 
 def _read_each(texts: Any) -> Cells:

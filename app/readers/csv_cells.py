@@ -1,118 +1,142 @@
-"""A chunk's cells. Arrow parses the plain numbers and ISO dates, and leaves the rest as text."""
+"""A chunk's columns, as Arrow arrays of text that lie where they are in the chunk.
 
-from collections.abc import Mapping, Sequence
+Arrow's own CSV reader spends as long on finding the cells as on parsing them. Here an array has
+two entries for each row: its cell, and a null that spans the text up to the next row's cell.
+"""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
-from typing import cast
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from pyarrow import csv
+import pyarrow.compute as pc
 
 from app.arrays import Floats
 from app.readers.arrow_columns import ArrowColumn
 from app.readers.cells import Cells, number_cells
-from app.readers.csv_chunks import Chunk, Marks
-from app.readers.source import Wanted
-from app.readers.spelling import DECIMAL_MARKS, MARKERS
+from app.readers.csv_chunks import Chunk, Text
+from app.readers.csv_spans import cell_spans, every_other
+from app.readers.marks import characters_of
+from app.readers.spelling import MARKERS, read_text
 from app.table import Labels
 
-_PARSED_BYTES = 2**19
+_SWAP_MARKS = bytes.maketrans(b".,", b",.")
+_MAY_BE_PLAIN = re.compile(rf"\s*([-+.,0-9eE]*[0-9.,]|{'|'.join(MARKERS)})?\s*")
+_ISO_DATE = re.compile(r"\s*[0-9]+-")
 
 
-class ParsedChunk:
-    """Parses all the wanted columns at once: as values, and as text if that is asked for."""
+class _Plain(NamedTuple):
+    values: Floats
+    convention: int | None  # that they show
+
+
+class ChunkCells:
+    """`conventions` has an entry for each column that may hold numbers, by its position."""
 
     def __init__(
         self,
-        text: memoryview,
+        text: Text,
         chunk: Chunk,
         separator: str,
-        positions: Mapping[str, int],
-        wanted: Wanted,
-        marks: Marks,
+        conventions: dict[int, int | None],
+        others: Sequence[int],
     ) -> None:
-        self._text, self._chunk, self._separator, self._positions = (
-            text,
-            chunk,
-            separator,
-            positions,
+        self._text, self._chunk = text.content, chunk
+        self._slots = {
+            position: slot for slot, position in enumerate(sorted({*conventions, *others}))
+        }
+        positions = np.array(list(self._slots), np.int64)
+        self._spans, self._valid, self._escaped = cell_spans(
+            characters_of(text.content), text.bounds, ord(separator), positions
         )
-        self.settled, self._labels = wanted
-        self.shown, self.mark = marks
-        self._values: dict[str, pa.ChunkedArray] | None = None
-        self._texts: dict[str, pa.ChunkedArray] = {}
+        self.plain = {
+            position: self._plain(position, known) for position, known in conventions.items()
+        }
 
-    def values(self, name: str) -> pa.ChunkedArray | None:
-        """None where Arrow's reading may differ from ours."""
-        if self._values is None:
-            numbers = [other for other in self.settled if other not in self._labels]
-            self._values = self._parse(numbers, self._labels)
-        values = self._values.get(name)
-        if values is None or pa.types.is_time(values.type) or pa.types.is_string(values.type):
-            return None
-        if pa.types.is_floating(values.type) and self.shown[name] != self.mark:
-            return None
-        # Arrow takes 0x1F for a number.
-        if pa.types.is_integer(values.type) and self._has_hexadecimal:
-            return None
-        return values
-
-    def texts(self, name: str) -> pa.ChunkedArray:
-        if name not in self._texts:
-            others = [other for other in self.settled if self._needs_text(other)]
-            self._parse([], list(dict.fromkeys([name, *others, *self._labels])))
-        return self._texts[name]
-
-    def _needs_text(self, name: str) -> bool:
-        return self._values is not None and name not in self._texts and self.values(name) is None
+    def texts(self, position: int) -> Any:
+        found = self._compact(position, self._text)
+        return (
+            pc.replace_substring(found, '""', '"')
+            if self._escaped[self._slots[position]]
+            else found
+        )
 
     @cached_property
-    def _has_hexadecimal(self) -> bool:
-        text = cast(bytes, self._text.obj)
-        return any(x in text and b"0" + x in text for x in (b"x", b"X"))
+    def _swapped(self) -> bytes:
+        return self._text.translate(_SWAP_MARKS)
 
-    def _parse(self, values: Sequence[str], texts: Sequence[str]) -> dict[str, pa.ChunkedArray]:
-        chunk, keys = self._chunk, {name: str(self._positions[name]) for name in (*values, *texts)}
-        table = csv.read_csv(
-            pa.py_buffer(self._text),
-            csv.ReadOptions(
-                column_names=list(map(str, range(chunk.cells))),
-                block_size=max(_PARSED_BYTES, 2 * chunk.longest),
-                use_threads=len(self._text) > _PARSED_BYTES,
-            ),
-            csv.ParseOptions(delimiter=self._separator, newlines_in_values=chunk.several_lines),
-            csv.ConvertOptions(
-                check_utf8=False,
-                include_columns=list(keys.values()),
-                column_types={keys[name]: pa.string() for name in texts},
-                null_values=["", *MARKERS],
-                true_values=[],
-                false_values=[],
-                decimal_point=DECIMAL_MARKS[self.mark],
-            ),
-        )
-        columns = dict(zip(keys, table.columns, strict=True))
-        self._texts |= {n: found for n, found in columns.items() if pa.types.is_string(found.type)}
-        return columns
+    def _spaced(self, position: int, text: bytes) -> Any:
+        slot = self._slots[position]
+        buffers = [pa.py_buffer(part) for part in (self._valid[slot], self._spans[slot], text)]
+        return pa.Array.from_buffers(pa.large_string(), 2 * len(self._chunk.lines), buffers)
+
+    def _compact(self, position: int, text: bytes) -> Any:
+        return self._spaced(position, text).take(np.arange(0, 2 * len(self._chunk.lines), 2))
+
+    def _plain(self, position: int, convention: int | None) -> _Plain | None:
+        """The column's numbers, if none needs more than a float parser."""
+        for cells in self._chunk.sample:
+            if not _MAY_BE_PLAIN.fullmatch(cells[position]) or _ISO_DATE.match(cells[position]):
+                return None
+            if convention is None:
+                _, first, second, _, _ = read_text(cells[position])
+                convention = (
+                    int(second == second) if (first == first) != (second == second) else None
+                )
+        text, rows = self._swapped if convention == 1 else self._text, len(self._chunk.lines)
+        for step in (2, 1):
+            texts = (
+                self._spaced(position, text)
+                if step == 2
+                else _unmarked(self._compact(position, text))
+            )
+            with suppress(pa.ArrowInvalid):
+                numbers = texts.cast(pa.float64())
+                if convention is None:
+                    texts.cast(pa.int64())  # only whole numbers leave the convention open
+                valid, data = numbers.buffers()
+                flags = (
+                    np.full(rows, 255, np.uint8)
+                    if valid is None
+                    else np.frombuffer(valid, np.uint8)
+                )
+                values, finite = every_other(
+                    _frozen(np.frombuffer(data)), _frozen(flags), rows, step
+                )
+                # Words such as -nan and inf are for the one rule to judge.
+                return _Plain(values, convention) if finite else None
+        return None
 
 
-class CsvColumn:
-    def __init__(self, chunk: ParsedChunk, name: str) -> None:
-        self._chunk, self._name = chunk, name
+def _frozen(array: Any) -> Any:
+    array.flags.writeable = False
+    return array
+
+
+def _unmarked(texts: Any) -> Any:
+    return pc.if_else(pc.is_in(texts, pa.array(MARKERS, texts.type)), None, texts)
+
+
+class CsvColumn(NamedTuple):
+    chunk: ChunkCells
+    position: int
+    settled: int | None  # its convention, as far as its judge knows
 
     def cells(self) -> Cells | Floats:
-        chunk, name = self._chunk, self._name
-        values = chunk.values(name)
-        cells = ArrowColumn(chunk.texts(name) if values is None else values).cells()
-        if values is None or not pa.types.is_floating(values.type):
-            return cells
-        # Arrow also takes words such as -nan and inf for numbers.
-        if isinstance(cells, Cells) or np.count_nonzero(np.isnan(cells)) > values.null_count:
-            return ArrowColumn(chunk.texts(name)).cells()
-        return cells if chunk.settled[name] is not None else number_cells(cells, chunk.mark)
+        plain = self.chunk.plain.get(self.position)
+        if plain is None:
+            return self._spelled().cells()
+        values, convention = plain
+        return values if convention in (None, self.settled) else number_cells(values, convention)
 
     def labels(self) -> Labels:
-        return ArrowColumn(self._chunk.texts(self._name)).labels()
+        return self._spelled().labels()
 
     def text(self, row: int) -> str:
-        return ArrowColumn(self._chunk.texts(self._name)).text(row)
+        return self._spelled().text(row)
+
+    def _spelled(self) -> ArrowColumn:
+        return ArrowColumn(self.chunk.texts(self.position))

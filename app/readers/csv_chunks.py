@@ -1,8 +1,8 @@
 """Cuts a delimited text into chunks of whole rows, each row checked against the header."""
 
 import csv
-import io
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -20,28 +20,30 @@ from app.readers.totals import refuse_labelled_totals
 _SAMPLE_ROWS = 6
 
 
-class Chunk(NamedTuple):
-    """What goes with a text that a table library can read as it is."""
+class Text(NamedTuple):
+    content: bytes
+    bounds: Ints  # (rows, 2): of records that are tidy
 
+
+class Chunk(NamedTuple):
     first_row: int
     lines: range | Ints
-    cells: int  # in each row, with any empty ones past the header's
-    longest: int  # a row's bytes, at most
-    several_lines: bool  # some cell has a line end in it
-    sample: list[list[str]]
+    sample: list[list[str]]  # the first few rows
     last: bool
 
 
-class Marks(NamedTuple):
-    """Decimal conventions: that which each column is known to follow, and that to parse with."""
+def dumped(text: Text) -> bytes:
+    return b"".join((len(text.content).to_bytes(8), text.content, text.bounds.tobytes()))
 
-    shown: Mapping[str, int | None]
-    parsed: int
+
+def loaded(data: bytes) -> Text:
+    end = 8 + int.from_bytes(data[:8])
+    return Text(data[8:end], np.frombuffer(data[end:], np.int64).reshape(-1, 2).copy())
 
 
 def chunks_of(
     texts: Iterator[tuple[bytes, bool]], layout: Layout, skip_footer: int | None, limits: Limits
-) -> Iterator[tuple[memoryview, Chunk]]:
+) -> Iterator[tuple[Text, Chunk]]:
     """Each text ends in a line end if it is the last."""
     rest, line, rows, footer = b"", 1, 0, skip_footer or 0
     for piece, last in texts:
@@ -49,7 +51,7 @@ def chunks_of(
         records, stop, next_line = csv_records.scan(
             characters_of(text), ord(layout.separator), line
         )
-        reserve("records", 2 * len(text) + records.nbytes)
+        reserve("records", 6 * (len(text) + records.nbytes + 24 * len(records) * len(layout.names)))
         records = records[np.searchsorted(records[:, LINE], layout.first_line) :]
         if last and stop < len(text):
             raise csv_records.unclosed_quote(next_line)
@@ -72,43 +74,36 @@ def chunks_of(
 
 def _chunk(
     text: bytes, records: Ints, layout: Layout, first_row: int, last: bool
-) -> tuple[memoryview, Chunk]:
-    width, (start, _, first_line, cells, _, _) = len(layout.names), records[0].tolist()
-    stop, last_line = records[-1, STOP : LINE + 1].tolist()
-    lines: range | Ints = range(first_line, last_line + 1)
+) -> tuple[Text, Chunk]:
+    lines: range | Ints = range(records.item(0, LINE), records.item(-1, LINE) + 1)
     if len(lines) != len(records):
         lines = records[:, LINE].copy()
-    lengths = records[:, STOP] - records[:, START] + 1
-    most_cells, most_filled, state = (
-        int(records[:, field].max()) for field in (CELLS, FILLED, STATE)
-    )
-    body = memoryview(text)[start : stop + 1]
-    blank = len(body) - int(lengths.sum())
     tidy = (
         layout.separator != " "
-        and state != csv_records.UNTIDY
-        and most_filled <= width <= records[:, CELLS].min() == most_cells
-        # Between the rows there are only empty lines, which the library skips too.
-        and (not blank or (not state and blank == last_line + 1 - first_line - len(records)))
+        and records[:, STATE].max() != csv_records.UNTIDY
+        and records[:, FILLED].max() <= len(layout.names) <= records[:, CELLS].min()
     )
-    longest = int(lengths.max())
-    if not tidy:
-        body, cells = _rewritten(text, records, layout, first_row), width
-        longest = len(body)
+    found = (
+        Text(text, records[:, START : STOP + 1].copy())
+        if tidy
+        else _rewritten(text, records, layout, first_row)
+    )
     sample = list(cells_of(text, records[:_SAMPLE_ROWS], layout.separator))
-    return body, Chunk(first_row, lines, cells, longest, bool(state), sample, last)
+    return found, Chunk(first_row, lines, sample, last)
 
 
-def _rewritten(text: bytes, records: Ints, layout: Layout, first_row: int) -> memoryview:
-    width, result = len(layout.names), io.StringIO()
-    write = csv.writer(result, delimiter=layout.separator, lineterminator="\n").writerow
-    reserve("rows", 150 * len(records))
+def _rewritten(text: bytes, records: Ints, layout: Layout, first_row: int) -> Text:
+    width, written = len(layout.names), []
+    reserve("rows", 250 * len(records))
+    collector = SimpleNamespace(write=lambda line: written.append(line.encode()))
+    write = csv.writer(collector, delimiter=layout.separator, lineterminator="\n").writerow
     for row, cells in enumerate(cells_of(text, records, layout.separator)):
         if len(cells) < width or "".join(cells[width:]).strip():
             place = first_row + row, int(records[row, LINE])
             raise _uneven(len(cells), layout, *place, from_end=len(records) - row)
         write(cells[:width])
-    return memoryview(result.getvalue().encode())
+    edges = np.cumsum([0, *map(len, written)])
+    return Text(b"".join(written), np.column_stack([edges[:-1], edges[1:] - 1]))
 
 
 def _uneven(cells: int, layout: Layout, row: int, line: int, from_end: int) -> GramfitError:

@@ -10,9 +10,9 @@ from app.errors import GramfitError
 from app.jit import helper, kernel
 from app.readers.marks import NEWLINE, QUOTE, SPACE, SPAN, Bytes, matches, occurrences, ones
 
-# FILLED is CELLS less the empty ones at the end. A table library reads a record that is TIDY.
+# FILLED is CELLS less the empty ones at the end. In a TIDY record, quotes are whole cells' ends.
 START, STOP, LINE, CELLS, FILLED, STATE = range(6)
-TIDY, SEVERAL_LINES, UNTIDY = range(3)
+TIDY, UNTIDY = range(2)
 
 # The limit on a body bounds a cell already.
 csv.field_size_limit(2**31 - 1)
@@ -45,7 +45,6 @@ def scan(text: Bytes, separator: int, first_line: int) -> tuple[Ints, int, int]:
             if text[at] == NEWLINE:
                 line += 1
                 if quoted:
-                    state = max(state, SEVERAL_LINES)
                     continue
                 cells = seen - at_start + 1
                 last = text[at - 1] if at > start else SPACE
@@ -60,7 +59,7 @@ def scan(text: Bytes, separator: int, first_line: int) -> tuple[Ints, int, int]:
             elif quoted:
                 quoted, closed, at_start = False, at, at_start + seen - at_quote
                 after = text[at + 1] if at + 1 < len(text) else NEWLINE
-                if state and after != separator and after != NEWLINE and after != QUOTE:
+                if after != separator and after != NEWLINE and after != QUOTE:
                     state = UNTIDY
             else:
                 # Anywhere but at the start of a cell, a quote is an inch mark.
@@ -69,14 +68,14 @@ def scan(text: Bytes, separator: int, first_line: int) -> tuple[Ints, int, int]:
                     cell -= 1
                 quoted = cell == start or text[cell - 1] == separator or closed == at - 1
                 at_quote = seen
-                if quoted and cell < at:
+                if (quoted and cell < at) or (not quoted and text[at - 1] == QUOTE):
                     state = UNTIDY
         before += ones(separators)
     return records[:count], start, start_line
 
 
 def cells_of(text: bytes | memoryview, records: Ints, separator: str) -> Iterator[list[str]]:
-    """Slower than a table library, and able to read any record."""
+    """Slow, and able to read any record."""
     for start, stop, line in records[:, : LINE + 1].tolist():
         record = str(text[start:stop], "utf-8").strip(" ")
         # Text after a closing quote, lines later, means that a stray quote has swallowed rows.

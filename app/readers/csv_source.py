@@ -1,26 +1,24 @@
-"""Delimited text as a source."""
+"""Delimited text as a source. The next chunks are parsed on other threads meanwhile."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import ExitStack
-from functools import cache, partial
+from functools import partial
 from itertools import chain
-from typing import NamedTuple
 
-import numpy as np
-
-from app.arrays import Floats
 from app.errors import GramfitError, quoted
 from app.limits import Limits
+from app.model.parallel import in_background
 from app.readers.backlog import Backlog
-from app.readers.cells import Cells, Column, number_cells
-from app.readers.csv_chunks import Chunk, Marks, chunks_of
+from app.readers.cells import Column
+from app.readers.csv_cells import ChunkCells, CsvColumn
+from app.readers.csv_chunks import Chunk, Text, chunks_of, dumped, loaded
 from app.readers.csv_layout import layout_of
-from app.readers.csv_numbers import plain_numbers
 from app.readers.source import FileOptions, Frame, Point, Wanted
-from app.readers.spelling import DECIMAL_MARKS, read_text
 from app.readers.streams import Stream, text_chunks, unreadable
-from app.table import Labels
+
+_AHEAD = 2
 
 
 class CsvSource:
@@ -35,54 +33,29 @@ class CsvSource:
         self._layout = layout = layout_of(head, options)
         self._positions = {name: index for index, name in enumerate(layout.names)}
         self._repeated = {name for name, count in Counter(layout.names).items() if count > 1}
-        self._decimal, self._may_total = options.decimal, options.skip_footer != 0
+        self._may_total = options.skip_footer != 0
         self.names, self.hidden = list(self._positions), layout.hidden
         self.point: Point = "doubtful" if layout.separator == ";" else "customary"
         chunks = chunks_of(chain([(head, last)], texts), layout, options.skip_footer, limits)
-        self._backlog = Backlog(chunks, cleanup, memoryview, memoryview)
+        self._backlog = Backlog(chunks, cleanup, dumped, loaded)
+        self._started: dict[int, tuple[set[str], Future[ChunkCells]]] = {}
 
     def frame(self, index: int, wanted: Wanted) -> Frame | None:
         part = self._backlog.get(index)
         if part is None:
             return None
-        text, chunk = part
-        marks = self._marks(chunk, wanted)
-
-        @cache
-        def numbers() -> Floats | None:
-            if wanted.labels or 2 * len(wanted.numbers) < chunk.cells:
-                return None
-            shape, mark = (len(chunk.lines), chunk.cells), DECIMAL_MARKS[marks.parsed]
-            return plain_numbers(text, *shape, self._layout.separator, mark)
-
-        @cache
-        def parsed() -> Callable[[str], Column]:
-            from app.readers.csv_cells import CsvColumn, ParsedChunk
-
-            separator = self._layout.separator
-            return partial(
-                CsvColumn, ParsedChunk(text, chunk, separator, self._positions, wanted, marks)
-            )
+        chunk, names = part[1], {*wanted.numbers, *wanted.labels}
+        for name in self._repeated & names:
+            raise _repeated(name, self._layout.header_line)
+        columns, started = self._started.pop(index, (None, None))
+        # The first frame is asked for more than once, as the columns are chosen.
+        for later in range(index + 1, index + 1 + _AHEAD) if index else ():
+            if later not in self._started and (ahead := self._backlog.get(later)):
+                self._started[later] = names, in_background(self._parser(*ahead, wanted))
+        cells = started.result() if started and columns == names else self._parser(*part, wanted)()
 
         def column(name: str) -> Column:
-            if name in self._repeated:
-                raise _repeated(name, self._layout.header_line)
-            if (table := numbers()) is not None:
-                values = table[:, self._positions[name]]
-                if marks.shown[name] == marks.parsed:
-                    return _PlainColumn(
-                        values,
-                        None if wanted.numbers[name] is not None else marks.parsed,
-                        lambda: parsed()(name),
-                    )
-                # Whole numbers follow any convention, unless 1.000 may be a thousand.
-                if (
-                    self.point != "doubtful"
-                    and not marks.parsed
-                    and (np.rint(values) == values).all()
-                ):
-                    return _PlainColumn(values, None, lambda: parsed()(name))
-            return parsed()(name)
+            return CsvColumn(cells, self._positions[name], wanted.numbers.get(name))
 
         lines, ends = chunk.lines, chunk.last if self._may_total else None
         return Frame(
@@ -92,38 +65,10 @@ class CsvSource:
     def release(self, index: int) -> None:
         self._backlog.release(index)
 
-    def _marks(self, chunk: Chunk, wanted: Wanted) -> Marks:
-        shown = {
-            name: _shown(chunk.sample, self._positions[name]) if known is None else known
-            for name, known in wanted.numbers.items()
-        }
-        if self._decimal is not None:
-            return Marks(shown, DECIMAL_MARKS.index(self._decimal))
-        conventions = list(shown.values())
-        return Marks(shown, int(conventions.count(1) > conventions.count(0)))
-
-
-def _shown(sample: Sequence[Sequence[str]], position: int) -> int | None:
-    for cells in sample:
-        _, first, second, _, _ = read_text(cells[position])
-        if (first == first) != (second == second):
-            return int(second == second)
-    return None
-
-
-class _PlainColumn(NamedTuple):
-    values: Floats
-    news: int | None  # the convention that these numbers are the first to show
-    spelled: Callable[[], Column]
-
-    def cells(self) -> Cells | Floats:
-        return self.values if self.news is None else number_cells(self.values, self.news)
-
-    def labels(self) -> Labels:
-        return self.spelled().labels()
-
-    def text(self, row: int) -> str:
-        return self.spelled().text(row)
+    def _parser(self, text: Text, chunk: Chunk, wanted: Wanted) -> Callable[[], ChunkCells]:
+        numbers = {self._positions[name]: known for name, known in wanted.numbers.items()}
+        labels = [self._positions[name] for name in wanted.labels]
+        return partial(ChunkCells, text, chunk, self._layout.separator, numbers, labels)
 
 
 def _ended(texts: Iterator[tuple[bytes, bool]]) -> Iterator[tuple[bytes, bool]]:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from app.limits import Limits
 from app.media import HEAD_BYTES, HELD_IN_MEMORY, Format, recognised
 from app.readers import json_forms
-from app.readers.csv_source import CsvSource
 from app.readers.json_document import decode
 from app.readers.ndjson_source import NdjsonSource
 from app.readers.source import FileOptions, Source
@@ -49,6 +48,8 @@ def source_of(file: File, options: FileOptions, limits: Limits, cleanup: ExitSta
     if found == "ndjson":
         return NdjsonSource(stream, options, limits, cleanup)
     if found in ("csv", "xlsx"):
+        from app.readers.csv_source import CsvSource
+
         if found == "csv":
             return CsvSource(stream, options, limits, cleanup)
         text = sheet_as_text(stream, options, limits, cleanup)

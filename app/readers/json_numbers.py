@@ -32,18 +32,15 @@ _THREAD = _Thread()
 
 def numbers_in(text: memoryview, items: int, width: int) -> NDArray[Any] | None:
     """An array of `items` numbers or nulls, flat or in rows of `width`. None if it is not that."""
-    values = array_in(text, items, width)
-    if values is None or width or values.item(0) % 1 > 0:
-        return values
-    # Whole numbers stay whole, for they may be identifiers of 19 digits.
-    return (
-        array_in(text, items, 0, "i") if np.fmax.reduce(np.abs(values)) >= EXACT_LIMIT else values
-    )
-
-
-def array_in(text: memoryview, items: int, width: int = 0, kind: str = "d") -> NDArray[Any] | None:
     try:
-        return _parsed(text, items, width, kind)
+        values = _parsed(text, items, width, "d")
+        if width:
+            return values
+        first = values.item(0)
+        if first % 1 > 0 or not np.fmax.reduce(np.abs(values)) >= EXACT_LIMIT:
+            return values
+        # Whole numbers stay whole, for they may be identifiers of 19 digits.
+        return _parsed(text, items, 0, "i")
     except (ValueError, TypeError, RuntimeError):
         # A parser cannot be used while the traceback holds its last document.
         _THREAD.parser = simdjson.Parser()

@@ -66,7 +66,6 @@ def _number_style(decimal: str, thousands: str) -> NumberStyle:
     )
 
 
-DECIMAL_MARKS = ".,"
 NUMBER_STYLES = (_number_style(".", ","), _number_style(",", "."))
 # Of the spellings that fit both styles: 1.137, and dollars or pounds.
 CUSTOMARY_NUMBER = "[.$£]"

@@ -1,16 +1,19 @@
 """Runs every kernel once, so that no request waits for one to be compiled or loaded."""
 
 import atexit
-import io
 import os
 import subprocess
 import sys
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
+
 from app.jit import compiled_mark
 from app.limits import Limits
-from app.readers.formats import File
+from app.readers.csv_records import scan
+from app.readers.csv_spans import cell_spans, every_other
+from app.readers.marks import characters_of
 from app.service import calls
 from app.service.fitting import encode
 
@@ -46,8 +49,10 @@ def warm_up() -> None:
     answer(calls.FIT, {**_PLAIN, "ridge": 1})
     answer(calls.UPDATE, {**_PLAIN, "model": model, "decay": 0.5})
     answer(calls.ROLLING, {"rows": [{"x": row, "y": row} for row in range(1000)], "window": 3})
-    table = File(lambda: io.BytesIO(b"x,y\n0,1\n1,3\n"), "csv")
-    calls.answer_files(calls.FIT, [table], {}, Limits())
+    # One by one, since reading a table would load Arrow.
+    text = characters_of(b"x,y\n")
+    cell_spans(text, scan(text, ord(","), 1)[0][:, :2].copy(), ord(","), np.arange(2))
+    every_other(np.frombuffer(bytes(8)), text, 1, 1)
     with suppress(OSError):
         compiled_mark().touch()
 
