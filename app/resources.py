@@ -49,4 +49,9 @@ def memory() -> int:
     found = [limit for [limit] in _control_group("memory.max", "memory", "memory.limit_in_bytes")]
     with suppress(AttributeError, ValueError, OSError):
         found.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
+    with suppress(ImportError):
+        import resource
+
+        kinds = (resource.RLIMIT_AS, resource.RLIMIT_DATA)
+        found += [most for kind in kinds if (most := resource.getrlimit(kind)[0]) > 0]
     return min(found, default=4 * 2**30)

@@ -17,7 +17,7 @@ _timers: list[asyncio.TimerHandle] = []
 def keep_freed_memory() -> None:
     if _libc is not None:
         _libc.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
-        _libc.mallopt(_M_TRIM_THRESHOLD, 96 * 2**20)
+        _libc.mallopt(_M_TRIM_THRESHOLD, 192 * 2**20)
         # Each arena would keep as much again.
         _libc.mallopt(_M_ARENA_MAX, 1)
 

@@ -1,12 +1,10 @@
 """A chunk's columns, as Arrow arrays of text that lie where they are in the chunk.
 
-Arrow's own CSV reader spends as long on finding the cells as on parsing them. Here an array has
-two entries for each row: its cell, and a null that spans the text up to the next row's cell.
+Arrow's own CSV reader spends as long on finding the cells as on parsing them.
 """
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -14,18 +12,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.arrays import Floats
+from app.arrays import Floats, Ints
 from app.readers.arrow_columns import ArrowColumn
 from app.readers.cells import Cells, number_cells
 from app.readers.csv_chunks import Chunk, Text
-from app.readers.csv_spans import cell_spans, every_other
-from app.readers.marks import characters_of
+from app.readers.csv_spans import buffers_of, cell_spans, columns_of, packed_words
+from app.readers.marks import Bytes, characters_of
 from app.readers.spelling import MARKERS, read_text
 from app.table import Labels
 
 _SWAP_MARKS = bytes.maketrans(b".,", b",.")
-_MAY_BE_PLAIN = re.compile(rf"\s*([-+.,0-9eE]*[0-9.,]|{'|'.join(MARKERS)})?\s*")
-_ISO_DATE = re.compile(r"\s*[0-9]+-")
+_MAY_BE_PLAIN = re.compile(rf" *([-+]?[0-9.,]+([eE][-+]?[0-9]+)?|{'|'.join(MARKERS)})? *").fullmatch
+_EMPTY, _MISSING = packed_words(""), packed_words("", *MARKERS)
 
 
 class _Plain(NamedTuple):
@@ -49,75 +47,70 @@ class ChunkCells:
             position: slot for slot, position in enumerate(sorted({*conventions, *others}))
         }
         positions = np.array(list(self._slots), np.int64)
-        self._spans, self._valid, self._escaped = cell_spans(
+        self._spans, self._escaped = cell_spans(
             characters_of(text.content), text.bounds, ord(separator), positions
         )
-        self.plain = {
-            position: self._plain(position, known) for position, known in conventions.items()
+        self.plain: dict[int, _Plain] = {}
+        found = {
+            at: self._convention(at, known)
+            for at, known in sorted(conventions.items())
+            if self._may_be_plain(at)
         }
+        for convention in dict.fromkeys(found.values()):
+            # Together, so that the text is gone through once.
+            alike = [position for position, own in found.items() if own == convention]
+            if not self._parse(alike, convention) and len(alike) > 1:
+                for position in alike:
+                    self._parse([position], convention)
 
     def texts(self, position: int) -> Any:
-        found = self._compact(position, self._text)
+        spaced, _ = self._spaced([position], self._text, _EMPTY)
+        found = spaced.take(np.arange(0, len(spaced), 2))
         return (
             pc.replace_substring(found, '""', '"')
             if self._escaped[self._slots[position]]
             else found
         )
 
+    def _spaced(self, positions: Sequence[int], text: bytes, nulls: Ints) -> tuple[Any, Bytes]:
+        slots = np.array([self._slots[position] for position in positions])
+        valid, offsets = buffers_of(characters_of(text), self._spans, slots, nulls)
+        buffers = [pa.py_buffer(part) for part in (valid, offsets, text)]
+        return pa.Array.from_buffers(pa.string(), len(offsets) - 1, buffers), valid
+
+    def _may_be_plain(self, position: int) -> bool:
+        """Arrow is slow to fail."""
+        return all(_MAY_BE_PLAIN(cells[position]) for cells in self._chunk.sample)
+
+    def _convention(self, position: int, known: int | None) -> int | None:
+        for cells in self._chunk.sample if known is None else ():
+            _, first, second, _, _ = read_text(cells[position])
+            if (first == first) != (second == second):
+                return int(second == second)
+        return known
+
+    def _parse(self, positions: Sequence[int], convention: int | None) -> bool:
+        """Note the columns' numbers, if none needs more than a float parser."""
+        texts, valid = self._spaced(
+            positions, self._swapped if convention else self._text, _MISSING
+        )
+        try:
+            numbers = np.frombuffer(texts.cast(pa.float64()).buffers()[1])
+            if convention is None:
+                texts.cast(pa.int64())  # only whole numbers leave the convention open
+        except pa.ArrowInvalid:
+            return False
+        numbers.flags.writeable = False
+        columns, finite = columns_of(numbers, valid, len(self._spans), len(positions))
+        for position, values, sound in zip(positions, columns, finite.tolist(), strict=True):
+            # Words such as -nan and inf are for the one rule to judge.
+            if sound:
+                self.plain[position] = _Plain(values, convention)
+        return True
+
     @cached_property
     def _swapped(self) -> bytes:
         return self._text.translate(_SWAP_MARKS)
-
-    def _spaced(self, position: int, text: bytes) -> Any:
-        slot = self._slots[position]
-        buffers = [pa.py_buffer(part) for part in (self._valid[slot], self._spans[slot], text)]
-        return pa.Array.from_buffers(pa.large_string(), 2 * len(self._chunk.lines), buffers)
-
-    def _compact(self, position: int, text: bytes) -> Any:
-        return self._spaced(position, text).take(np.arange(0, 2 * len(self._chunk.lines), 2))
-
-    def _plain(self, position: int, convention: int | None) -> _Plain | None:
-        """The column's numbers, if none needs more than a float parser."""
-        for cells in self._chunk.sample:
-            if not _MAY_BE_PLAIN.fullmatch(cells[position]) or _ISO_DATE.match(cells[position]):
-                return None
-            if convention is None:
-                _, first, second, _, _ = read_text(cells[position])
-                convention = (
-                    int(second == second) if (first == first) != (second == second) else None
-                )
-        text, rows = self._swapped if convention == 1 else self._text, len(self._chunk.lines)
-        for step in (2, 1):
-            texts = (
-                self._spaced(position, text)
-                if step == 2
-                else _unmarked(self._compact(position, text))
-            )
-            with suppress(pa.ArrowInvalid):
-                numbers = texts.cast(pa.float64())
-                if convention is None:
-                    texts.cast(pa.int64())  # only whole numbers leave the convention open
-                valid, data = numbers.buffers()
-                flags = (
-                    np.full(rows, 255, np.uint8)
-                    if valid is None
-                    else np.frombuffer(valid, np.uint8)
-                )
-                values, finite = every_other(
-                    _frozen(np.frombuffer(data)), _frozen(flags), rows, step
-                )
-                # Words such as -nan and inf are for the one rule to judge.
-                return _Plain(values, convention) if finite else None
-        return None
-
-
-def _frozen(array: Any) -> Any:
-    array.flags.writeable = False
-    return array
-
-
-def _unmarked(texts: Any) -> Any:
-    return pc.if_else(pc.is_in(texts, pa.array(MARKERS, texts.type)), None, texts)
 
 
 class CsvColumn(NamedTuple):

@@ -18,6 +18,8 @@ from app.readers.marks import characters_of
 from app.readers.totals import refuse_labelled_totals
 
 _SAMPLE_ROWS = 6
+# Positions in a chunk are kept in 31 bits.
+_LONGEST_TEXT = 2**29
 
 
 class Text(NamedTuple):
@@ -60,7 +62,7 @@ def chunks_of(
         if count < len(records):
             stop, next_line = records[count, [START, LINE]].tolist()
         rest, line, records = text[stop:], next_line, records[:count]
-        if len(rest) > limits.max_body_bytes:
+        if len(rest) > min(limits.max_body_bytes, _LONGEST_TEXT):
             what = f"The row or the quoted cell that begins in line {line} is very long"
             raise limits.exceeded(
                 "max_body_bytes", what, "Check its line ends and quotes.", line=line

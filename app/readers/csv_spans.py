@@ -1,64 +1,102 @@
-"""Where each cell of a tidy record begins and ends."""
+"""Where each cell of a tidy record begins and ends, and those spans as an Arrow array's buffers.
+
+Such an array has two entries for each cell: the cell, and a null for the text up to the next.
+"""
 
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from app.arrays import Floats, Ints, Mask
-from app.jit import kernel
+from app.jit import helper, kernel
 from app.readers.marks import QUOTE, SPACE, SPAN, Bytes, matches, ones
+
+Spans = NDArray[np.int32]
+
+_LONGEST_WORD = 4
 
 
 @kernel
-def cell_spans(
-    text: Bytes, bounds: Ints, separator: int, positions: Ints
-) -> tuple[Ints, Bytes, Mask]:
+def cell_spans(text: Bytes, bounds: Ints, separator: int, positions: Ints) -> tuple[Spans, Mask]:
     """For the columns at `positions`, which ascend, in the records at `bounds` (rows, 2).
 
-    Gives the starts and stops by turns, without padding or quotes; Arrow's validity bits for them;
-    and which columns have a quote that is written twice.
+    Gives (rows, columns, 2) without padding or quotes, and which columns have a doubled quote.
     """
-    rows = len(bounds)
-    spans = np.empty((len(positions), 2 * rows + 1), np.int64)
-    valid = np.full((len(positions), rows // 4 + 1), 0b01010101, np.uint8)
+    spans = np.empty((len(bounds), len(positions), 2), np.int32)
     escaped = np.zeros(len(positions), np.bool_)
-    for row in range(rows):
+    for row in range(len(bounds)):
         start, end = bounds[row, 0], bounds[row, 1]
         offset, marks, cell, slot, quotes = start - SPAN, 0, 0, 0, 0
         while slot < len(positions):
             while not marks and offset + SPAN < end:
                 offset += SPAN
                 marks = matches(text, offset, separator) | matches(text, offset, QUOTE)
-            at = min(offset + ones((marks - 1) & ~marks), end) if marks else end
+            at = min(offset + ones((marks - 1) & ~marks), end)
             marks &= marks - 1
-            if at < end and text[np.uint64(at)] == QUOTE:
+            if text[np.uint64(at)] == QUOTE:
                 quotes += text[np.uint64(start)] == QUOTE
             elif at == end or not quotes & 1:
-                if cell == positions[slot]:
-                    first, stop = min(start + (quotes > 0), at), at - (quotes > 0)
-                    while first < stop and text[np.uint64(first)] == SPACE:
+                own = np.uint64(slot)
+                if cell == positions[own]:
+                    first, stop = start + (quotes > 0), at - (quotes > 0)
+                    while text[np.uint64(first)] == SPACE and first < stop:
                         first += 1
                     while first < stop and text[np.uint64(stop - 1)] == SPACE:
                         stop -= 1
-                    spans[slot, 2 * row], spans[slot, 2 * row + 1] = first, max(stop, first)
-                    if stop <= first:
-                        valid[slot, row >> 2] &= ~(1 << 2 * (row & 3))
+                    spans[row, own, 0], spans[row, own, 1] = first, max(stop, first)
                     if quotes > 2:
-                        escaped[slot] = True
+                        escaped[own] = True
                     slot += 1
                 start, cell, quotes = at + 1, cell + 1, 0
-    for slot in range(len(positions)):
-        spans[slot, -1] = spans[slot, -2]
-    return spans, valid, escaped
+    return spans, escaped
+
+
+def packed_words(*words: str) -> Ints:
+    """For `buffers_of`."""
+    return np.array([int.from_bytes(word.encode()) for word in words if len(word) <= _LONGEST_WORD])
+
+
+@helper
+def _is_among(text: Bytes, first: int, stop: int, words: Ints) -> bool:
+    packed, found = 0, False
+    for at in range(first, stop):
+        packed = packed << 8 | np.int64(text[at])  # type: ignore[assignment]
+    for i in range(len(words)):
+        found |= words[i] == packed
+    return found
 
 
 @kernel
-def every_other(values: Floats, valid: Bytes, rows: int, step: int) -> tuple[Floats, bool]:
-    """Each `step`th entry of an Arrow array, NaN for null, and whether the rest are finite."""
-    result, finite = np.empty(rows), True
+def buffers_of(text: Bytes, spans: Spans, slots: Ints, nulls: Ints) -> tuple[Bytes, Spans]:
+    """The validity bits and offsets for some columns' cells, row by row. `nulls` are words."""
+    count = len(spans) * len(slots)
+    valid, offsets = (
+        np.full(count // 4 + 1, 0b01010101, np.uint8),
+        np.empty(2 * count + 1, np.int32),
+    )
+    for row in range(len(spans)):
+        for i in range(len(slots)):
+            slot, cell = np.uint64(slots[i]), row * len(slots) + i
+            first, stop = spans[row, slot, 0], spans[row, slot, 1]
+            offsets[np.uint64(2 * cell)], offsets[np.uint64(2 * cell + 1)] = first, stop
+            if stop - first <= _LONGEST_WORD and _is_among(text, first, stop, nulls):
+                valid[cell >> 2] &= ~(1 << 2 * (cell & 3))
+    offsets[-1] = offsets[-2]
+    return valid, offsets
+
+
+@kernel
+def columns_of(values: Floats, valid: Bytes, rows: int, columns: int) -> tuple[Floats, Mask]:
+    """From such an array cast to floats: (columns, rows), NaN for null, and which are finite."""
+    result, finite = np.empty((columns, rows)), np.ones(columns, np.bool_)
     for row in range(rows):
-        at = np.uint64(row * step)
-        present = (valid[at >> np.uint64(3)] >> (at & np.uint64(7))) & np.uint64(1)
-        finite &= not present or math.isfinite(values[at])
-        result[row] = values[at] if present else math.nan
+        for column in range(columns):
+            cell = row * columns + column
+            value = values[np.uint64(2 * cell)]
+            if not valid[np.uint64(cell >> 2)] >> 2 * (cell & 3) & 1:
+                value = math.nan
+            elif not math.isfinite(value):
+                finite[column] = False
+            result[column, row] = value
     return result, finite

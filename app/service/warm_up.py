@@ -12,7 +12,7 @@ import numpy as np
 from app.jit import compiled_mark
 from app.limits import Limits
 from app.readers.csv_records import scan
-from app.readers.csv_spans import cell_spans, every_other
+from app.readers.csv_spans import buffers_of, cell_spans, columns_of, packed_words
 from app.readers.marks import characters_of
 from app.service import calls
 from app.service.fitting import encode
@@ -51,8 +51,9 @@ def warm_up() -> None:
     answer(calls.ROLLING, {"rows": [{"x": row, "y": row} for row in range(1000)], "window": 3})
     # One by one, since reading a table would load Arrow.
     text = characters_of(b"x,y\n")
-    cell_spans(text, scan(text, ord(","), 1)[0][:, :2].copy(), ord(","), np.arange(2))
-    every_other(np.frombuffer(bytes(8)), text, 1, 1)
+    spans, _ = cell_spans(text, scan(text, ord(","), 1)[0][:, :2].copy(), ord(","), np.arange(2))
+    valid, _ = buffers_of(text, spans, np.arange(1), packed_words(""))
+    columns_of(np.frombuffer(bytes(16)), valid, 1, 1)
     with suppress(OSError):
         compiled_mark().touch()
 
