@@ -68,7 +68,9 @@ class _Cache(caching.Cache):
         return suppress(OSError)
 
 
-def _compiler(fastmath: set[str] | bool, entry_point: bool) -> Callable[[Function], Function]:
+def _compiler(
+    fastmath: set[str] | bool, entry_point: bool, inline: bool = False
+) -> Callable[[Function], Function]:
     def compile_lazily(function: Function) -> Function:
         dispatcher: Any = numba.njit(  # type: ignore[call-overload]
             function,
@@ -77,6 +79,7 @@ def _compiler(fastmath: set[str] | bool, entry_point: bool) -> Callable[[Functio
             fastmath=fastmath,
             no_cpython_wrapper=not entry_point,
             no_cfunc_wrapper=True,
+            forceinline=inline,
         )
         if entry_point:
             dispatcher._cache = _Cache(function)  # type: ignore[no-untyped-call]
@@ -93,6 +96,11 @@ def kernel(function: Function) -> Function:
 def helper(function: Function) -> Function:
     """Compile a function that only other compiled functions call."""
     return _compiler(fastmath=False, entry_point=False)(function)
+
+
+def inlined(function: Function) -> Function:
+    """A helper for an inner loop, where a call would cost more than the work."""
+    return _compiler(fastmath=False, entry_point=False, inline=True)(function)
 
 
 def reduction(function: Function) -> Function:

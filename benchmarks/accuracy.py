@@ -36,7 +36,7 @@ def _design(request: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _row(path: Path) -> list[str]:
-    case = json.loads(path.read_text())
+    [case] = json.loads(path.read_text())
     ours = field(fit(**case["request"]), "estimate")
     design, y = _design(case["request"])
     frame = pl.DataFrame(design, orient="row")

@@ -140,7 +140,6 @@ def read_many(texts: Any) -> Cells:
     customary[differing] = _matching(texts.take(differing), spelling.CUSTOMARY_NUMBER)
     cells = Cells(meanings, first, second, np.zeros(len(texts)), customary)
 
-    fields: list[Any] = list(cells)
     rows = np.flatnonzero(~is_number)
     others = texts.take(rows)
     words = pc.is_in(pc.utf8_lower(others), pa.array(spelling.WORDS, others.type))
@@ -149,8 +148,7 @@ def read_many(texts: Any) -> Cells:
         (_matching(others, spelling.DATE_PATTERN), _read_dates),
     ):
         if chosen.any():
-            for field, values in zip(fields, read(others.filter(chosen)), strict=True):
-                field[rows[chosen]] = values
+            _replace(cells, rows[chosen], read(others.filter(chosen)))
     return cells
 
 
@@ -178,7 +176,26 @@ def _is_iso(texts: Any) -> bool:
 
 
 def _read_dates(texts: Any) -> Cells:
-    return _iso_dates(texts) or _read_each(texts)
+    """Few days and few times of day make up many moments, so each is read once."""
+    if (dates := _iso_dates(texts)) is not None:
+        return dates
+    parts = pc.extract_regex(texts, spelling.DAY_AND_CLOCK)
+    days, clocks = (parts.field(name).dictionary_encode() for name in ("day", "clock"))
+    day = spread_over(_read_each(days.dictionary), _codes(days))
+    on_day_0 = [f"1970-01-01{clock}" for clock in clocks.dictionary.to_pylist()]
+    clock = spread_over(read_each(on_day_0), _codes(clocks))
+    cells = day._replace(
+        first=day.first + clock.first, second=day.second + clock.first, fractions=clock.fractions
+    )
+    odd = (day.meanings != Meaning.DATE) | (clock.meanings != Meaning.DATE)
+    _replace(cells, np.flatnonzero(odd), _read_each(texts.filter(odd)))
+    return cells
+
+
+def _replace(cells: Cells, rows: Ints, others: Cells) -> None:
+    fields: list[Any] = list(cells)
+    for field, values in zip(fields, others, strict=True):
+        field[rows] = values
 
 
 def _iso_dates(texts: Any) -> Cells | None:

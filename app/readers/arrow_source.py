@@ -1,5 +1,6 @@
 """Arrow streams, Arrow files and Parquet as sources."""
 
+import io
 import re
 import struct
 from collections import Counter
@@ -21,6 +22,8 @@ from app.readers.streams import CHUNK_BYTES, Stream, unreadable
 
 _FRAME_VALUES = 2**21
 _FEWEST_ROWS = 4096
+# A longer file is read piece by piece, since mapped pages count as memory in use.
+_MAPPED_BYTES = 2**26
 # Small batches are gathered into a frame, up to this many.
 _MOST_BATCHES = 1024
 # An index with no name, as pandas writes it.
@@ -131,6 +134,12 @@ class ParquetSource(_Columnar):
         from pyarrow import parquet
 
         with _reading("Parquet file"):
+            # The library reads this by itself, on any thread, and takes only the pages it needs.
+            file = (
+                pa.BufferReader(mapped(file))
+                if file.seek(0, io.SEEK_END) <= _MAPPED_BYTES
+                else file
+            )
             self._metadata = metadata = parquet.read_metadata(file)
             leaves = [metadata.schema.column(index) for index in range(metadata.num_columns)]
             # As dictionaries, or one long text repeated in every row would fill the memory.
@@ -173,9 +182,7 @@ class ParquetSource(_Columnar):
                 if skipped >= frames:
                     skipped -= frames
                     continue
-                for table in _evenly(
-                    self._file.iter_batches(most, [group], columns, use_threads=False), most
-                ):
+                for table in _evenly(self._file.iter_batches(most, [group], columns), most):
                     if not skipped:
                         yield self._frame(table, row)
                     skipped, row = max(skipped - 1, 0), row + table.num_rows

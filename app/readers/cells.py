@@ -133,6 +133,19 @@ class ArrayColumn:
         return number_label(self._values[row].item())
 
 
+class TextColumn(NamedTuple):
+    spelled: Labels
+
+    def cells(self) -> Cells:
+        return spread_over(read_texts(self.spelled.levels), self.spelled.codes)
+
+    def labels(self) -> Labels:
+        return self.spelled
+
+    def text(self, row: int) -> str:
+        return self.spelled.levels[int(self.spelled.codes[row])]
+
+
 class ListColumn:
     """JSON values."""
 
@@ -149,8 +162,7 @@ class ListColumn:
         if str not in types:
             return np.array(values, np.float64)
         if types <= {str, type(None), bool}:
-            codes, texts = self.labels()
-            return spread_over(read_texts(texts), codes)
+            return TextColumn(self.labels()).cells()
         codes, texts = _encoded([value if type(value) is str else None for value in values])
         numbers = np.array([None if type(value) is str else value for value in values], np.float64)
         return spread_over(read_texts(texts), codes, numbers)

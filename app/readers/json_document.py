@@ -10,8 +10,9 @@ import orjson
 from app.errors import GramfitError, quoted
 from app.job import reserve
 from app.readers.json_numbers import numbers_in
-from app.readers.json_outline import DEEPEST, FLAT, RECORDS, outline
+from app.readers.json_outline import DEEPEST, FLAT, RECORDS, TEXTS, outline
 from app.readers.json_records import records_in
+from app.readers.json_texts import texts_in
 from app.readers.marks import COMMA, characters_of
 
 Body = bytes | memoryview
@@ -22,7 +23,7 @@ _OBJECT_BYTES = 120
 
 
 def decode(body: Body, bulk: Collection[str]) -> Any:
-    """Only the members named in `bulk`, or the whole, may become arrays or `Records`."""
+    """Only the whole, or members named in `bulk`, may become arrays, `Records` or `Texts`."""
     found, members, values = outline(characters_of(body))
     if values < 0:
         raise _malformed(
@@ -79,9 +80,14 @@ def _array(value: list[Any], text: memoryview, arrays: list[list[int]], bulk: bo
         found = numbers_in(text[start:stop], items, width)
     elif bulk and width == RECORDS:
         found = records_in(text[start + 1 : stop - 1], COMMA)
+    elif bulk and width == TEXTS:
+        found = texts_in(text[start:stop], items)
     if found is not None:
         return found
-    reserve(f"array {start}", (1 if width == FLAT else 2) * _OBJECT_BYTES * items + stop - start)
+    reserve(
+        f"array {start}",
+        (1 if width in (FLAT, TEXTS) else 2) * _OBJECT_BYTES * items + stop - start,
+    )
     found = orjson.loads(text[start:stop])
     if (
         width == RECORDS

@@ -10,9 +10,12 @@ from numpy.typing import NDArray
 
 from app.errors import GramfitError, quoted
 from app.job import carry_on
-from app.readers.cells import ArrayColumn, Column, ListColumn
+from app.readers.cells import ArrayColumn, Column, ListColumn, TextColumn
 from app.readers.json_records import Records
+from app.readers.json_texts import Texts
 from app.readers.source import WholeSource
+
+VECTOR = (list, np.ndarray, Texts)
 
 
 class Grid(NamedTuple):
@@ -27,6 +30,8 @@ class Grid(NamedTuple):
         values = self.values
         if isinstance(values, np.ndarray):
             return ArrayColumn(values[:, index] if self.nested else values)
+        if isinstance(values, Texts):
+            return TextColumn(values.labels)
         return ListColumn([row[index] for row in values] if self.nested else values)
 
 
@@ -44,7 +49,7 @@ def _invalid(detail: str, **place: Any) -> GramfitError:
 
 
 def _require_list(value: Any, name: str, example: str) -> None:
-    if not isinstance(value, list | np.ndarray):
+    if not isinstance(value, VECTOR):
         raise _invalid(f"{name} must be a list such as {example}.")
 
 
@@ -63,6 +68,10 @@ def grid_of(value: Any, name: str, width: int | None = None) -> Grid:
     _require_list(value, name, "[[0, 1], [1, 3]]" if width else "[0, 1, 2]")
     if not len(value):
         return Grid(0, width or 1, bool(width), [])
+    if isinstance(value, Texts):
+        if width is None:
+            return Grid(len(value), 1, False, value)
+        value = [""]
     first = value[0]
     if not isinstance(first, list | np.ndarray) and width is None:
         return Grid(len(value), 1, False, value)
@@ -142,6 +151,7 @@ def from_records(value: Any, name: str = "rows") -> WholeSource:
         source.size = value.size
         return source
     _require_list(value, name, '[{"x": 0, "y": 1}]')
+    value = [""] if isinstance(value, Texts) else value
     if set(map(type, value)) - {dict}:
         row = next(index for index, record in enumerate(value) if type(record) is not dict)
         raise _invalid(f'Row {row} of {name} is not an object such as {{"x": 0, "y": 1}}.', row=row)
@@ -163,7 +173,7 @@ def _sparse_column(records: Sequence[dict[str, Any]], key: str) -> Column:
 
 
 def is_list(value: Any) -> bool:
-    return isinstance(value, list | np.ndarray | Records)
+    return isinstance(value, (*VECTOR, Records))
 
 
 def from_any(document: Any) -> WholeSource:

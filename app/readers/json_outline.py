@@ -25,18 +25,18 @@ from app.readers.marks import (
 DEEPEST = 32
 # What is known of an array. WIDTH is that of its rows, or one of the values below.
 START, STOP, ITEMS, WIDTH = range(4)
-FLAT, IRREGULAR, RECORDS = 0, -1, -2
+FLAT, IRREGULAR, RECORDS, TEXTS = 0, -1, -2, -3
 
 _MOST_ARRAYS = 10_000
-# Records in fewer bytes are quicker to decode as they are.
-_FEW_RECORDS = 8192
+# Records or texts in fewer bytes are quicker to decode as they are.
+_SHORT = 8192
 
 
 @kernel
 def outline(text: Bytes) -> tuple[Ints, int, int]:
     """The bulky arrays, the object members outside them, and all the values. -1 if too deep.
 
-    A bulky array holds no text and no object, or else many records. It is the whole text, or a
+    A bulky array holds no text and no object, or else many of them. It is the whole text, or a
     member of an object at most two objects down. None are given if there are very many. Nothing
     here says that the text is valid.
     """
@@ -71,13 +71,13 @@ def outline(text: Bytes) -> tuple[Ints, int, int]:
                     cells = seen - commas_at_row + 1
                     width = cells if arrays_open == 1 and width in (FLAT, cells) else IRREGULAR
                     rows += 1
-                elif depth <= 2 and (plain or (objects and not rows and at - start > _FEW_RECORDS)):
+                elif depth <= 2 and (plain or (not rows and at - start > _SHORT)):
                     items = seen - commas_at_start + 1
                     width = IRREGULAR if rows and rows * width != items else width
                     if count < len(found):
                         found[count, START], found[count, STOP] = start, at + 1
                         found[count, ITEMS] = items
-                        found[count, WIDTH] = width if plain else RECORDS
+                        found[count, WIDTH] = width if plain else RECORDS if objects else TEXTS
                     count, members_inside = count + 1, members_inside + members - members_at_start
                     plain = objects = False
             else:

@@ -7,24 +7,24 @@ import numpy as np
 import orjson
 
 from app.arrays import Ints
-from app.jit import helper, kernel
+from app.jit import inlined, kernel
 from app.job import reserve
 from app.readers import marks
 from app.readers.json_numbers import numbers_in
-from app.readers.marks import BACKSLASH, COLON, COMMA, NEWLINE, QUOTE, SPACE, Bytes
+from app.readers.json_texts import texts_in
+from app.readers.json_tokens import after_space, after_value, character_at, same
+from app.readers.marks import COLON, COMMA, QUOTE, Bytes
 
 _MOST_KEYS = 2048
 # Records with more absent keys than this for each byte of text are not worth a full table.
 _CELLS_PER_BYTE = 0.5
-_TAB, _RETURN = b"\t\r"
-_IN_BARE_VALUE = np.isin(np.arange(256), list(b"0123456789+-.eEtruefalsenull"))
 _NULL = np.frombuffer(b"null", np.uint8)
 
 
 @dataclass(frozen=True)
 class Records:
     size: int
-    columns: dict[str, Any]  # arrays, or lists of JSON values
+    columns: dict[str, Any]  # arrays, `Texts`, or lists of JSON values
 
 
 def records_in(text: memoryview, separator: int) -> Records | None:
@@ -43,48 +43,15 @@ def records_in(text: memoryview, separator: int) -> Records | None:
         columns: dict[str, Any] = {}
         for name, start, stop in zip(names, bounds[:-1].tolist(), bounds[1:].tolist(), strict=True):
             column = joined.data[start:stop]
-            numbers = numbers_in(column, rows, 0) if column[1] != QUOTE else None
-            if numbers is None:
+            found: Any = numbers_in(column, rows, 0) if column[1] != QUOTE else None
+            found = texts_in(column, rows) if found is None else found
+            if found is None:
                 reserve(f"column {len(columns)}", 80 * rows + len(column))
-            columns[name] = orjson.loads(column) if numbers is None else numbers
+            columns[name] = orjson.loads(column) if found is None else found
     except orjson.JSONDecodeError:
         return None
     # Escapes can spell one name in two ways.
     return Records(rows, columns) if len(columns) == len(names) else None
-
-
-@helper
-def _at(text: Bytes, position: int) -> Any:
-    return np.int64(text[np.uint64(position)]) if position < len(text) else np.int64(0)
-
-
-@helper
-def _after_space(text: Bytes, position: int, newlines: bool) -> int:
-    found = _at(text, position)
-    while found in (SPACE, _TAB, _RETURN) or (newlines and found == NEWLINE):
-        position += 1
-        found = _at(text, position)
-    return position
-
-
-@helper
-def _after_value(text: Bytes, position: int) -> int:
-    if _at(text, position) == QUOTE:
-        position += 1
-        while position < len(text) and _at(text, position) != QUOTE:
-            position += 2 if _at(text, position) == BACKSLASH else 1
-        return position + 1
-    while _IN_BARE_VALUE[_at(text, position)]:
-        position += 1
-    return position
-
-
-@helper
-def _same(text: Bytes, position: int, start: int, stop: int) -> bool:
-    different = 0
-    for i in range(stop - start):
-        different |= _at(text, position + i) ^ _at(text, start + i)
-    return not different
 
 
 @kernel
@@ -94,47 +61,51 @@ def _members(text: Bytes, separator: int) -> tuple[Ints, Any, int]:
     members = np.empty((marks.occurrences(text, COLON), 4), np.uint32)
     failure = keys[:0], members[:0], 0
     inside, known, count, rows, key, searched = separator == COMMA, 0, 0, 0, -1, 0
-    at = _after_space(text, 0, True)
-    while _at(text, at) == marks.OPEN_OBJECT:
-        at = _after_space(text, at + 1, inside)
-        more = _at(text, at) != marks.CLOSE_OBJECT
+    at = after_space(text, 0, True)
+    while character_at(text, at) == marks.OPEN_OBJECT:
+        at = after_space(text, at + 1, inside)
+        more = character_at(text, at) != marks.CLOSE_OBJECT
         while more:
             # Keys mostly come in the order in which they were first seen.
             found = False
             for _ in range(known):
                 key, searched = key + 1 if key + 1 < known else 0, searched + 1
-                found = _same(text, at, keys[key, 0], keys[key, 1])
+                found = same(text, at, keys[key, 0], keys[key, 1])
                 if found:
                     break
             if not found:
-                if known == _MOST_KEYS or _at(text, at) != QUOTE:
+                if known == _MOST_KEYS or character_at(text, at) != QUOTE:
                     return failure
                 key, known = known, known + 1
-                keys[key, 0], keys[key, 1] = at, min(_after_value(text, at), len(text))
-            at = _after_space(text, at + keys[key, 1] - keys[key, 0], inside)
-            start = _after_space(text, at + 1, inside)
-            stop = _after_value(text, start)
-            if _at(text, at) != COLON or not start < stop <= len(text) or last_rows[key] == rows:
+                keys[key, 0], keys[key, 1] = at, min(after_value(text, at), len(text))
+            at = after_space(text, at + keys[key, 1] - keys[key, 0], inside)
+            start = after_space(text, at + 1, inside)
+            stop = after_value(text, start)
+            if (
+                character_at(text, at) != COLON
+                or not start < stop <= len(text)
+                or last_rows[key] == rows
+            ):
                 return failure
             last_rows[key] = rows
             members[count, 0], members[count, 1] = rows, key
             members[count, 2], members[count, 3] = start, stop
-            at, count = _after_space(text, stop, inside), count + 1
-            more = _at(text, at) == COMMA
+            at, count = after_space(text, stop, inside), count + 1
+            more = character_at(text, at) == COMMA
             if more:
-                at = _after_space(text, at + 1, inside)
-        if _at(text, at) != marks.CLOSE_OBJECT or searched > 4 * len(text):
+                at = after_space(text, at + 1, inside)
+        if character_at(text, at) != marks.CLOSE_OBJECT or searched > 4 * len(text):
             return failure
-        at, rows = _after_space(text, at + 1, inside), rows + 1
-        if at < len(text) and _at(text, at) != separator:
+        at, rows = after_space(text, at + 1, inside), rows + 1
+        if at < len(text) and character_at(text, at) != separator:
             return failure
-        ended, at = at == len(text), _after_space(text, at + 1, True)
+        ended, at = at == len(text), after_space(text, at + 1, True)
         if ended or (at == len(text) and not inside):
             return keys[:known], members[:count], rows
     return failure
 
 
-@helper
+@inlined
 def _append(target: Bytes, at: int, source: Bytes, start: Any, stop: Any) -> Any:
     for i in range(np.uint64(stop - start)):
         target[np.uint64(at) + i] = source[np.uint64(start) + i]

@@ -6,11 +6,11 @@ and it aborts when it gets none. Standard output starts with a line of JSON: {} 
 
 import csv
 import io
-import json
 import sys
 from contextlib import suppress
 from typing import Any
 
+import orjson
 from python_calamine import (
     CalamineError,
     CalamineWorkbook,
@@ -26,7 +26,7 @@ _TOO_LARGE = 3
 
 def _spelled(cell: Any, decimal: str) -> Any:
     if type(cell) is float:
-        return repr(cell).removesuffix(".0").replace(".", decimal)
+        return orjson.dumps(cell).decode().removesuffix(".0").replace(".", decimal)
     if type(cell) is str:
         # So that a line's number is its row's.
         return cell.replace("\r", "").replace("\n", " ")
@@ -72,19 +72,28 @@ def main(memory: int, sheet: str | None, sought: list[str], decimal: str) -> Non
     else:
         found = [workbook.get_sheet_by_name(sheet)] if sheet in names else []
     if len(found) != 1:
-        print(json.dumps({"found": [one.name for one in found], "sheets": names}), file=output)
+        print(
+            orjson.dumps({"found": [one.name for one in found], "sheets": names}).decode(),
+            file=output,
+        )
     else:
         print("{}", file=output)
         rows = found[0].iter_rows(preserve_errors=True) if found[0].start is not None else ()
         write = csv.writer(output, lineterminator="\n").writerow
         for row in rows:
-            write([_spelled(cell, decimal) for cell in row])
+            if decimal == "." and set(map(type, row)) == {float}:
+                # JSON's writer is many times faster at floats.
+                output.write(
+                    (orjson.dumps(row).decode()[1:-1] + ",").replace(".0,", ",")[:-1] + "\n"
+                )
+            else:
+                write([_spelled(cell, decimal) for cell in row])
     output.flush()
 
 
 if __name__ == "__main__":
     try:
-        main(*json.loads(sys.argv[1]))
+        main(*orjson.loads(sys.argv[1]))
     except (MemoryError, CalamineError) as error:
         too_large = isinstance(error, MemoryError) or "limit exceeded" in str(error)
         sys.exit(_TOO_LARGE if too_large else 1)

@@ -4,12 +4,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any
 
-import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator
 
 from app.errors import GramfitError
 from app.readers import json_forms
-from app.readers.json_forms import Grid
+from app.readers.json_forms import VECTOR, Grid
 from app.readers.source import WholeSource
 
 Cell = float | str | bool | None
@@ -40,11 +39,11 @@ def _as_option(name: str, read: Callable[[Any], Any]) -> Callable[[Any], Any]:
 def _listed(name: str, value: Any) -> Grid:
     if isinstance(value, dict):
         raise GramfitError("invalid_option", f"{name} must be a number or a list of numbers.")
-    return json_forms.vector_of(value if isinstance(value, list | np.ndarray) else [value], name)
+    return json_forms.vector_of(value if isinstance(value, VECTOR) else [value], name)
 
 
 def _weights(value: Any) -> str | Grid:
-    if not isinstance(value, str | list | np.ndarray):
+    if not isinstance(value, (str, *VECTOR)):
         raise GramfitError(
             "invalid_option", "weights must be a column's name, or a list with one weight per row."
         )
@@ -53,13 +52,11 @@ def _weights(value: Any) -> str | Grid:
 
 def _new_rows(value: Any) -> Grid | WholeSource:
     if isinstance(value, dict):
-        columns = {k: v if isinstance(v, list | np.ndarray) else [v] for k, v in value.items()}
+        columns = {k: v if isinstance(v, VECTOR) else [v] for k, v in value.items()}
         return json_forms.from_columns(columns, "predict_at")
     if json_forms.is_records(value):
         return json_forms.from_records(value, "predict_at")
-    return json_forms.grid_of(
-        value if isinstance(value, list | np.ndarray) else [value], "predict_at"
-    )
+    return json_forms.grid_of(value if isinstance(value, VECTOR) else [value], "predict_at")
 
 
 Points = Annotated[WholeSource, PlainValidator(json_forms.from_points, list[Pair] | list[Point])]

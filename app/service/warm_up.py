@@ -46,9 +46,12 @@ def warm_up() -> None:
     model = answer(calls.FIT, {**_PLAIN, "include": ["model"]})["model"]
     answer(calls.FIT, _EVERYTHING)
     answer(calls.FIT, _PLAIN)
+    answer(calls.FIT, {**_PLAIN, "standard_errors": "cluster", "cluster": "x", "features": ["x"]})
     answer(calls.FIT, {**_PLAIN, "ridge": 1})
     answer(calls.UPDATE, {**_PLAIN, "model": model, "decay": 0.5})
-    answer(calls.ROLLING, {"rows": [{"x": row, "y": row} for row in range(1000)], "window": 3})
+    answer(
+        calls.ROLLING, {"rows": [{"x": str(row % 2), "y": row} for row in range(1000)], "window": 3}
+    )
     # One by one, since reading a table would load Arrow.
     text = characters_of(b"x,y\n")
     spans, _ = cell_spans(text, scan(text, ord(","), 1)[0][:, :2].copy(), ord(","), np.arange(2))

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from app.arrays import Floats
-from app.jit import helper
+from app.jit import helper, inlined
 from app.solver.lanes import fma
 
 Pair = tuple[float, float]
@@ -58,17 +58,17 @@ def square_root(a: Pair) -> Pair:
     return _normalised(root, (fma(-root, root, a[0]) + a[1]) / (2.0 * root))
 
 
-@helper
+@inlined
 def entry(matrix: Floats, row: int, column: int) -> Pair:
     return matrix[0, row, column], matrix[1, row, column]
 
 
-@helper
+@inlined
 def add_to_entry(matrix: Floats, row: int, column: int, value: Pair) -> None:
     matrix[0, row, column], matrix[1, row, column] = add(entry(matrix, row, column), value)
 
 
-@helper
+@inlined
 def add_row_multiple(
     target: Floats, row: int, factor: Pair, source: Floats, source_row: int, start: int, stop: int
 ) -> None:

@@ -11,8 +11,8 @@ import numpy as np
 from app.arrays import Floats
 from app.jit import helper, reduction
 
-# A residual this small leaves an error of its square over the gap to the next eigenvalue.
-_CONVERGED = 1e-8
+# The estimate only rises, and ever more slowly. It is done when it rises by less between checks.
+_SETTLED = 1e-12
 _CHECK_EVERY = 8
 
 
@@ -47,11 +47,8 @@ def _take_away(vector: Floats, matrix: Floats, multiples: Floats) -> None:
 
 
 @helper
-def _largest_of_tridiagonal(diagonal: Floats, beside: Floats, size: int) -> tuple[float, float]:
-    """The eigenvalue, and the last entry of its eigenvector.
-
-    Newton's method on the characteristic polynomial falls straight to it from any point above.
-    """
+def _largest_of_tridiagonal(diagonal: Floats, beside: Floats, size: int) -> float:
+    """Newton's method on the characteristic polynomial falls straight to it from above."""
     value = 0.0
     for i in range(size):
         value = max(value, diagonal[i] + beside[i] + (beside[i + 1] if i + 1 < size else 0.0))
@@ -61,11 +58,11 @@ def _largest_of_tridiagonal(diagonal: Floats, beside: Floats, size: int) -> tupl
             ratio = (beside[i] / pivot) ** 2
             pivot, slope = value - diagonal[i] - ratio * pivot, 1.0 + ratio * slope
             if not pivot > 0:
-                return value, 1.0 / math.sqrt(slope) if i == size - 1 else 0.0
+                return value
             steepness += slope / pivot
         lower = value - 1.0 / steepness
         if not lower < value:
-            return value, 1.0 / math.sqrt(slope)
+            return value
         value = lower
 
 
@@ -94,9 +91,9 @@ def largest_eigenvalue(matrix: Floats, is_root: bool) -> float:
             _take_away(image, basis[: step + 1], parts)
             diagonal[step] += -parts[step] if is_root else parts[step]
         length = beside[step + 1] = math.sqrt(_dot(image, image))
-        exhausted = step + 1 == size or length <= _CONVERGED**1.5 * diagonal[0]
+        exhausted = step + 1 == size or length <= _SETTLED * diagonal[0]
         if exhausted or (step + 1) % _CHECK_EVERY == 0:
-            value, last_entry = _largest_of_tridiagonal(diagonal, beside, step + 1)
-            if exhausted or length * last_entry <= _CONVERGED * value:
+            before, value = value, _largest_of_tridiagonal(diagonal, beside, step + 1)
+            if exhausted or value - before <= _SETTLED * value:
                 break
     return value

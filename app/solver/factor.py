@@ -70,18 +70,21 @@ def eliminate(gram: Floats, noise: Noise, candidates: int, most: int) -> Factor:
         factor.remainders[0, column, column] = 1.0
         lengths[column] = math.sqrt(max(gram[0, column, column], 0.0))
 
-    rank = 0
+    # A row takes all its steps in one go, and so stays in the cache.
+    kept, rank = np.empty(size, np.int64), 0
     for column in range(size):
-        pivot = dd.entry(gram, column, column)
-        factor.pivots[0, column], factor.pivots[1, column] = pivot
+        for k in range(rank):
+            earlier = kept[k]
+            pivot = dd.entry(gram, earlier, earlier)
+            step = dd.negative(dd.divide(dd.entry(gram, earlier, column), pivot))
+            dd.add_row_multiple(gram, column, step, gram, earlier, column, size)
+            dd.add_row_multiple(
+                factor.remainders, column, step, factor.remainders, earlier, 0, earlier + 1
+            )
+        factor.pivots[0, column], factor.pivots[1, column] = dd.entry(gram, column, column)
         resolved = _judge(factor, column, lengths[column], noise, rank) and rank < most
         factor.resolved[column] = resolved
         if resolved and column < candidates:
+            kept[rank] = column
             rank += 1
-            for later in range(column + 1, size):
-                step = dd.negative(dd.divide(dd.entry(gram, column, later), pivot))
-                dd.add_row_multiple(gram, later, step, gram, column, later, size)
-                dd.add_row_multiple(
-                    factor.remainders, later, step, factor.remainders, column, 0, column + 1
-                )
     return factor

@@ -13,6 +13,7 @@ import numpy as np
 
 from app.arrays import Floats, Ints
 from app.errors import GramfitError, quoted
+from app.jit import kernel
 from app.job import reserve
 from app.solver.plain import add_vectors, empty_sums, root_of
 from app.stats.inference import Errors
@@ -87,6 +88,13 @@ class NeweyWest:
         return classical._replace(root=root_of(self._sums) / math.sqrt(self._lags + 1))
 
 
+@kernel
+def _add_by_cluster(totals: Floats, clusters: Ints, scores: Floats) -> None:
+    for direction in range(len(scores)):
+        for row in range(len(clusters)):
+            totals[direction, clusters[row]] += scores[direction, row]
+
+
 class Clustered:
     """With the factor G/(G-1) * (n-1)/(n-k), and G-1 degrees of freedom."""
 
@@ -112,8 +120,7 @@ class Clustered:
             self._occurs = np.concatenate([self._occurs, np.zeros(room, np.bool_)])
         clusters = self._numbered[codes]
         self._occurs[clusters] = True
-        for totals, scores in zip(self._totals, _scores(influence), strict=True):
-            np.add.at(totals, clusters, scores)
+        _add_by_cluster(self._totals, clusters, _scores(influence))
 
     def errors(self, classical: Errors, n: int) -> Errors:
         count = int(self._occurs.sum())

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from app.errors import GramfitError
 from app.readers.json_document import decode
+from app.readers.json_texts import Texts, texts_in
 from tests.support.calls import codes, field, fit
 from tests.support.server import problem_in
 
@@ -98,6 +99,8 @@ def plain(value):
     """With arrays as lists, and NaN as the null that it came from."""
     if isinstance(value, np.ndarray):
         value = value.tolist()
+    if isinstance(value, Texts):
+        value = [[*value.labels.levels, None][code] for code in value.labels.codes]
     if isinstance(value, dict):
         return {key: plain(member) for key, member in value.items()}
     if isinstance(value, list):
@@ -136,3 +139,31 @@ def test_decoding_agrees_with_the_standard_library(monkeypatch, value, indent, p
         # Damage can make a number that float64 does not hold, which is kept as its text.
         if not damage or damage[1] not in ("", "1"):
             assert plain(decode(text.encode(), "xy")) == wanted
+
+
+@given(
+    st.lists(st.none() | st.text('a"\\,é]', max_size=3), min_size=1),
+    st.booleans(),
+    st.integers(0, 99),
+)
+def test_texts_are_encoded_or_left_alone(items, escaped, damage):
+    text = json.dumps(items, ensure_ascii=escaped).encode()
+    assert plain(texts_in(memoryview(text), len(items))) == items
+    at = 1 + damage % (len(text) - 2)
+    text = text[:at] + text[at + 1 :]
+    found = texts_in(memoryview(text), len(items) + 9)
+    assert found is None or plain(found) == json.loads(text)
+
+
+@pytest.mark.parametrize(
+    "name", ["x", "y", "points", "rows", "weights", "predict_at", "solve_for", "features"]
+)
+@pytest.mark.parametrize("item", ["7", "text", {"x": 1, "y": 2}, None])
+def test_a_long_list_is_taken_as_a_short_one_is(client, name, item):
+    def outcome(size):
+        data = {} if name in ("points", "rows") else {"x": list(range(size)), "y": [1] * size}
+        response = client.post("/v1/fit", json={**data, name: [item] * size})
+        return response.status_code, response.json().get("code")
+
+    assert outcome(5000) == outcome(20) or name == "features"
+    assert outcome(5000)[0] < 500
