@@ -68,39 +68,42 @@ class _Cache(caching.Cache):
         return suppress(OSError)
 
 
-def _compiler(
-    fastmath: set[str] | bool, entry_point: bool, inline: bool = False
-) -> Callable[[Function], Function]:
-    def compile_lazily(function: Function) -> Function:
-        dispatcher: Any = numba.njit(  # type: ignore[call-overload]
-            function,
-            nogil=entry_point,
-            error_model="numpy",
-            fastmath=fastmath,
-            no_cpython_wrapper=not entry_point,
-            no_cfunc_wrapper=True,
-            forceinline=inline,
-        )
-        if entry_point:
-            dispatcher._cache = _Cache(function)  # type: ignore[no-untyped-call]
-        return cast(Function, dispatcher)
-
-    return compile_lazily
+def _compiled(function: Function, entry_point: bool, counted: bool, **options: Any) -> Function:
+    dispatcher: Any = numba.njit(  # type: ignore[call-overload]
+        function,
+        nogil=entry_point,
+        error_model="numpy",
+        no_cpython_wrapper=not entry_point,
+        no_cfunc_wrapper=True,
+        _nrt=counted,
+        **{"fastmath": False, "forceinline": False, **options},
+    )
+    if entry_point:
+        dispatcher._cache = _Cache(function)  # type: ignore[no-untyped-call]
+    return cast(Function, dispatcher)
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It runs without the GIL."""
-    return _compiler(fastmath=False, entry_point=True)(function)
+    return _compiled(function, entry_point=True, counted=True)
+
+
+def allocating(function: Function) -> Function:
+    """Compile a function that only compiled code calls, and that makes or is returned arrays."""
+    return _compiled(function, entry_point=False, counted=True)
 
 
 def helper(function: Function) -> Function:
-    """Compile a function that only other compiled functions call."""
-    return _compiler(fastmath=False, entry_point=False)(function)
+    """The same for one that only borrows arrays, and so need not count references to them.
+
+    That counting is atomic, and would be half the time of a small solve.
+    """
+    return _compiled(function, entry_point=False, counted=False)
 
 
 def inlined(function: Function) -> Function:
     """A helper for an inner loop, where a call would cost more than the work."""
-    return _compiler(fastmath=False, entry_point=False, inline=True)(function)
+    return _compiled(function, entry_point=False, counted=False, forceinline=True)
 
 
 def reduction(function: Function) -> Function:
@@ -108,10 +111,33 @@ def reduction(function: Function) -> Function:
 
     Never for double-double arithmetic, which reordering destroys.
     """
-    return _compiler(fastmath={"reassoc", "nnan", "nsz"}, entry_point=False)(function)
+    return _compiled(
+        function, entry_point=False, counted=False, fastmath={"reassoc", "nnan", "nsz"}
+    )
 
 
 def intrinsic(typer: Callable[..., Any]) -> Callable[..., Any]:
     """A function that compiled code calls, given as the LLVM instructions that it stands for."""
     compiled: Callable[..., Any] = extending.intrinsic(typer)
     return compiled
+
+
+@intrinsic
+def borrowed(_: Any, arrays: Any) -> Any:
+    """Tuples of arrays whose references go uncounted. Only for a kernel's own arguments, which its
+    caller keeps alive, and never to be returned.
+    """
+
+    def without_owner(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+        if isinstance(kind, numba.types.Array):
+            array = context.make_array(kind)(context, builder, value)
+            array.meminfo = array.meminfo.type(None)
+            return array._getvalue()
+        for index, inner in enumerate(getattr(kind, "types", ())):
+            part = without_owner(context, builder, inner, builder.extract_value(value, index))
+            value = builder.insert_value(value, part, index)
+        return value
+
+    return arrays(arrays), lambda context, builder, _, args: without_owner(
+        context, builder, arrays, args[0]
+    )

@@ -12,7 +12,7 @@ import numpy as np
 
 from app.arrays import Floats, Ints, Mask
 from app.design.levels import Design
-from app.jit import helper, kernel
+from app.jit import borrowed, helper, kernel
 from app.solver.basis import Basis
 from app.solver.conditioning import ILL_CONDITIONED, condition_numbers, offsets_cancel
 from app.solver.moments import Columns, Moments, member
@@ -53,7 +53,7 @@ class Answers(NamedTuple):
     predictions: Floats  # (fits, PREDICTION_ROWS, rows); NaN unless solved
     extrapolated: Mask  # (fits, rows)
     readings: Floats  # (fits, 3, targets)
-    solved: Mask  # (fits,): of full rank, with residual degrees of freedom
+    solved: Mask  # (fits,): of full rank, with residual degrees of freedom and predictions in range
 
 
 def _quantiles(design: Design, batch: Moments, confidence: float) -> Floats:
@@ -81,7 +81,10 @@ def estimate(design: Design, batch: Moments) -> Assessed:
     return Assessed(tables, overall)
 
 
-def answer(design: Design, batch: Moments, questions: Questions, confidence: float) -> Answers:
+def answer(
+    design: Design, batch: Moments, questions: Questions, confidence: float
+) -> tuple[Answers, bool]:
+    """And whether some row or target lacks its weight."""
     count, rows = len(batch.weights), len(questions.positions)
     answers = Answers(
         np.empty((count, PREDICTION_ROWS, rows)),
@@ -90,8 +93,9 @@ def answer(design: Design, batch: Moments, questions: Questions, confidence: flo
         np.zeros(count, np.bool_),
     )
     quantiles = _quantiles(design, batch, confidence)
-    _answer(answers, design.layout.columns, design.coding.basis, batch, quantiles, questions)
-    return answers
+    return answers, _answer(
+        answers, design.layout.columns, design.coding.basis, batch, quantiles, questions
+    )
 
 
 @helper
@@ -117,6 +121,7 @@ def _assess(
     quantiles: Floats,
     intercept: bool,
 ) -> None:
+    tables, overall, columns, basis, batch = borrowed((tables, overall, columns, basis, batch))
     for index in range(len(tables)):
         moments, table, whole = member(batch, index), tables[index], overall[index]
         solution = solve(columns, basis, moments, np.empty(0))
@@ -141,7 +146,10 @@ def _answer(
     batch: Moments,
     quantiles: Floats,
     questions: Questions,
-) -> None:
+) -> bool:
+    answers, columns, basis, batch, questions = borrowed(
+        (answers, columns, basis, batch, questions)
+    )
     rows, positions, row_weights, inputs, line, targets, target_weights = questions
     for index in range(len(quantiles)):
         moments, predictions = member(batch, index), answers.predictions[index]
@@ -162,7 +170,11 @@ def _answer(
             for row in range(len(spreads)):
                 spreads[row] = margin.sigma * math.sqrt(spreads[row])
             fill_predictions(predictions, values[0], spreads, row_weights, margin, exponent)
+            for row in range(len(positions)):
+                for end in range(3 if math.isnan(row_weights[row]) else 5):
+                    answers.solved[index] &= math.isfinite(predictions[end, row])
             mark_extrapolated(answers.extrapolated[index], rows.values, positions, summary, inputs)
         if len(targets):
             root = np.empty((0, 0))
             fill_readings(readings, solution, summary, line, targets, target_weights, margin, root)
+    return not (_all_finite(row_weights) and _all_finite(target_weights))

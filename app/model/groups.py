@@ -8,11 +8,13 @@ import numpy as np
 
 from app.arrays import Ints, Mask
 from app.design.blocks import DesignBlock, arrange, missing_cell, part_of
+from app.design.layout import Layout
 from app.design.levels import Levels
 from app.design.terms import Specification
 from app.errors import GramfitError, Place
 from app.job import carry_on, reserve
 from app.limits import Limits
+from app.model.parallel import ordered_map
 from app.model.passes import Tally
 from app.model.rows import renumbered, take
 from app.model.selection import SHOWN_DROPPED, RowRules, Selected, read, select
@@ -73,21 +75,23 @@ class Groups:
         self._keys = _Keys(by, limits)
         self._total: Sums | None = None
         self.sizes = np.zeros(0, np.int64)
-        self._dropped: dict[int, int] = defaultdict(int)
+        self.dropped: dict[int, int] = defaultdict(int)
         self._places: dict[int, list[Place]] = defaultdict(list)
         self._present: list[dict[str, Mask]] = [{} for _ in spec.categories]
         self.errors: dict[int, GramfitError] = {}
         self.kept: dict[int, list[Selected]] = defaultdict(list)
 
     def read(self, table: Blocks) -> list[Key]:
-        for block in read(self._spec, table, self._rules, labels=self._by):
-            self._add(block)
+        blocks = read(self._spec, table, self._rules, labels=self._by)
+        chosen = (found for block in blocks if (found := self._choose(block)) is not None)
+        for block, groups, sums in ordered_map(self._sum, chosen):
+            self._absorb(block, groups, sums)
         return self._keys.spelled()
 
     def tally(self, group: int) -> Tally:
-        if group not in self._dropped:
+        if group not in self.dropped:
             return Tally(self.sizes.item(group))
-        return Tally(self.sizes.item(group), self._dropped[group], tuple(self._places[group]))
+        return Tally(self.sizes.item(group), self.dropped[group], tuple(self._places[group]))
 
     def alike(self) -> Iterator[Alike]:
         """Every group that has rows to fit and no error."""
@@ -116,7 +120,8 @@ class Groups:
             )
             yield Alike(groups[members], narrowed(self._spec, some, own, self._limits))
 
-    def _add(self, block: Block) -> None:
+    def _choose(self, block: Block) -> tuple[DesignBlock, Ints] | None:
+        """The usable rows, and the group of each."""
         groups, rules = self._keys.of(block), self._rules
         before = _padded(self.sizes, len(self._keys))
         self.sizes = before + np.bincount(groups, minlength=len(before))
@@ -132,20 +137,21 @@ class Groups:
         except GramfitError:
             sound = self._set_aside_faulty(block, groups)
             if not len(sound):
-                return
+                return None
             (block, rules), groups, within = take(block, rules, sound), groups[sound], within[sound]
             selected = select(self._spec, rules, block)
         for row, group in zip(
             selected.dropped.tolist(), groups[selected.dropped].tolist(), strict=True
         ):
-            self._dropped[group] += 1
+            self.dropped[group] += 1
             if len(self._places[group]) < SHOWN_DROPPED:
                 self._places[group].append(block.place(row))
-        if selected.rows is not None:
-            usable = slice(None) if selected.rows.usable is None else selected.rows.usable
-            self._sum(selected.rows, groups[usable])
-            if self._keep:
-                self._hold(selected.rows._replace(usable=within[usable]), groups[usable])
+        if selected.rows is None:
+            return None
+        usable = slice(None) if selected.rows.usable is None else selected.rows.usable
+        if self._keep:
+            self._hold(selected.rows._replace(usable=within[usable]), groups[usable])
+        return selected.rows, groups[usable]
 
     def _without_keys(self, block: Block) -> Block:
         """Rows that lack a key are a group of their own."""
@@ -166,16 +172,36 @@ class Groups:
                     self.errors[group] = error.with_traceback(None)
         return np.flatnonzero(~np.isin(groups, list(self.errors)))
 
-    def _sum(self, block: DesignBlock, groups: Ints) -> None:
-        total = self._grow(block.levels)
-        rows, _, bounds = arrange(block, total.layout, total.levels, groups)
-        batch = moments.build(total.layout.columns, rows, bounds)
+    def _sum(self, chosen: tuple[DesignBlock, Ints]) -> tuple[DesignBlock, Ints, Sums]:
+        block, groups = chosen
+        layout = self._layout(block.levels)
+        rows, _, bounds = arrange(block, layout, block.levels, groups)
+        return (
+            block,
+            groups,
+            Sums(block.levels, layout, moments.build(layout.columns, rows, bounds)),
+        )
+
+    def _layout(self, levels: Levels) -> Layout:
+        layout, count = (
+            layout_for(self._spec, levels, int(self.sizes.sum()), self._limits),
+            len(self._keys),
+        )
+        check_batch(
+            layout, count, 2 * count, self._limits, "Send fewer groups, or fit fewer terms."
+        )
+        return layout
+
+    def _absorb(self, block: DesignBlock, groups: Ints, sums: Sums) -> None:
+        levels, layout, totals = self._grow(block.levels)
         targets = np.flatnonzero(np.bincount(groups))
-        moments.absorb(total.layout.columns, total.moments, targets, batch, np.arange(len(targets)))
-        for seen, codes, levels in zip(self._present, block.codes, block.levels, strict=True):
-            found = np.zeros((len(levels), len(self._keys)), np.bool_)
+        moments.absorb(
+            layout.columns, totals, targets, among(sums, levels, layout), np.arange(len(targets))
+        )
+        for seen, codes, own in zip(self._present, block.codes, block.levels, strict=True):
+            found = np.zeros((len(own), len(self._keys)), np.bool_)
             found[codes, groups] = True
-            for level, flags in zip(levels, found, strict=True):
+            for level, flags in zip(own, found, strict=True):
                 seen[level] = flags | _padded(seen.get(level, flags), len(flags))
 
     def _grow(self, more: Levels) -> Sums:
@@ -183,10 +209,7 @@ class Groups:
         old, count = self._total, len(self._keys)
         levels = more if old is None else united(old.levels, more)
         if old is None or old.levels != levels or len(old.moments.weights) < count:
-            layout = layout_for(self._spec, levels, int(self.sizes.sum()), self._limits)
-            check_batch(
-                layout, count, count, self._limits, "Send fewer groups, or fit fewer terms."
-            )
+            layout = self._layout(levels)
             batch = moments.empty_batch(layout.columns, self._spec.weighted, count)
             if old is not None:
                 for room, known in zip(batch, among(old, levels, layout), strict=True):

@@ -17,7 +17,7 @@ from app.readers.marks import COMMA, characters_of
 
 Body = bytes | memoryview
 
-_FEW_OBJECTS = 100
+_FEW_OBJECTS = 8
 # A value as a Python object, with its share of the decoder's own tree.
 _OBJECT_BYTES = 120
 
@@ -98,18 +98,19 @@ def _array(value: list[Any], text: memoryview, arrays: list[list[int]], bulk: bo
 
 
 def _members(value: Any) -> int:
-    """Of the objects that a request can have. A long list holds records, with none inside."""
+    """Of the objects that a request can have."""
     if type(value) is dict:
         count = len(value)
         for member in value.values():
-            if type(member) is dict or (
-                type(member) is list and member and type(member[0]) is dict
-            ):
+            kind = type(member)
+            if kind is dict or (kind is list and member and type(member[0]) is dict):
                 count += _members(member)
         return count
     if type(value) is not list or set(map(type, value)) != {dict}:
         return 0
-    return sum(map(len if len(value) > _FEW_OBJECTS else _members, value))
+    # A model document has objects inside, and a record has none.
+    nested = len(value) <= _FEW_OBJECTS or dict in map(type, value[0].values())
+    return sum(map(_members if nested else len, value))
 
 
 def _decode_carefully(body: Body) -> Any:

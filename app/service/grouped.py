@@ -6,9 +6,12 @@ from app.design.levels import designs_of, refuse_identifiers
 from app.errors import GramfitError
 from app.job import carry_on, reserve
 from app.limits import Limits
+from app.model.batch import assess
 from app.model.fit import fit_sums
 from app.model.groups import Alike, Groups
+from app.model.parallel import ordered_map
 from app.model.passes import TableFit, no_rows, second_pass
+from app.model.summing import Sums
 from app.schemas.calls import GroupOptions
 from app.schemas.problem import problem_of
 from app.schemas.reply import FitReply, Group, GroupsReply
@@ -18,8 +21,8 @@ from app.service.extras import values_in_reply
 from app.service.fitting import PLAIN, Plan, full_reply, plan_for, with_tally
 from app.solver.moments import part_of
 
-# Groups are solved this many at a time, so that the work can be called off.
-_AT_A_TIME = 1000
+# While this many groups are written up, the next are solved on other threads.
+_AT_A_TIME = 500
 # A group's reply as Python objects, beyond what any number in a reply takes.
 _GROUP_BYTES = 3000
 
@@ -51,37 +54,51 @@ def fit_groups(options: GroupOptions, data: Dataset, limits: Limits) -> GroupsRe
 def _fits(plan: Plan, groups: Groups, alike: Alike) -> Iterator[tuple[int, FitReply]]:
     """A group that cannot be fitted has its error noted instead."""
     spec, (levels, layout, batch) = plan.spec, alike.sums
-    for start in range(0, len(alike.groups), _AT_A_TIME):
-        members = alike.groups[start : start + _AT_A_TIME].tolist()
-        some = part_of(batch, slice(start, start + _AT_A_TIME))
-        documents: list[FitReply | None] = [None] * len(members)
-        if plan.method is PLAIN:
-            try:
-                design = designs_of(spec, levels, layout)[-1]
-                documents = ordinary.fits(design, some, plan.asked, plan.options.confidence)
-            except GramfitError as error:
-                _raise_unless_own(error)
-        carry_on()
-        for index, (group, document) in enumerate(zip(members, documents, strict=True)):
-            try:
-                if levels:
-                    refuse_identifiers(spec, layout.counts, part_of(some, index).rows)
-                if document is not None:
-                    yield group, with_tally(document, plan, groups.tally(group))
-                    continue
-                carry_on()
-                fit = fit_sums(
-                    spec, alike.sums._replace(moments=part_of(some, index)), plan.method.ridge
+    documents = _ordinary(plan, alike.sums)
+    for index, (group, document) in enumerate(zip(alike.groups.tolist(), documents, strict=True)):
+        try:
+            if levels:
+                refuse_identifiers(spec, layout.counts, part_of(batch, index).rows)
+            if document is None:
+                document = _by_itself(
+                    plan, groups, group, alike.sums._replace(moments=part_of(batch, index))
                 )
-                result = TableFit(fit, groups.tally(group))
-                if plan.method.needs_second_pass:
-                    result = second_pass(
-                        fit, result.tally, groups.kept.pop(group), plan.rules, plan.method
-                    )
-                yield group, full_reply(plan, result)
-            except GramfitError as error:
-                _raise_unless_own(error)
-                groups.errors[group] = error.with_traceback(None)
+            elif plan.notices or group in groups.dropped:
+                document = with_tally(document, plan, groups.tally(group))
+        except GramfitError as error:
+            _raise_unless_own(error)
+            groups.errors[group] = error.with_traceback(None)
+        else:
+            yield group, document
+
+
+def _ordinary(plan: Plan, sums: Sums) -> list[FitReply | None]:
+    count, confidence = len(sums.moments.weights), plan.options.confidence
+    if plan.method is not PLAIN:
+        return [None] * count
+    parts = [
+        part_of(sums.moments, slice(at, at + _AT_A_TIME)) for at in range(0, count, _AT_A_TIME)
+    ]
+    documents = []
+    try:
+        design = designs_of(plan.spec, sums.levels, sums.layout)[-1]
+        assessed = ordered_map(lambda part: assess(design, part, confidence), parts)
+        for part, figures in zip(parts, assessed, strict=True):
+            documents += ordinary.fits(design, part, plan.asked, confidence, figures)
+    except GramfitError as error:
+        _raise_unless_own(error)
+        return [None] * count
+    return documents
+
+
+def _by_itself(plan: Plan, groups: Groups, group: int, sums: Sums) -> FitReply:
+    carry_on()
+    fit, tally = fit_sums(plan.spec, sums, plan.method.ridge), groups.tally(group)
+    if not plan.method.needs_second_pass:
+        return full_reply(plan, TableFit(fit, tally))
+    return full_reply(
+        plan, second_pass(fit, tally, groups.kept.pop(group), plan.rules, plan.method)
+    )
 
 
 def _raise_unless_own(error: GramfitError) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from app.design.blocks import gaps_in, stack
 from app.design.inversion import NotMonotoneError
 from app.design.levels import Design
+from app.errors import GramfitError
 from app.model import batch as solving
 from app.model.equation import equation_of
 from app.model.predict import WEIGHT_NEEDED, arranged_rows, in_own_units
@@ -28,10 +29,14 @@ _NO_LINE = Line(0, 0, 1, False, 0, False)
 
 
 def fits(
-    design: Design, batch: Moments, asked: Queries, confidence: float
+    design: Design,
+    batch: Moments,
+    asked: Queries,
+    confidence: float,
+    assessed: solving.Assessed | None = None,
 ) -> list[reply.FitReply | None]:
     """Each as if no row had been dropped."""
-    tables, overall = solving.assess(design, batch, confidence)
+    tables, overall = assessed or solving.assess(design, batch, confidence)
     documents: list[reply.FitReply | None] = []
     for table, whole in zip(tables.tolist(), overall.tolist(), strict=True):
         document = None
@@ -57,14 +62,13 @@ def answers(
     questions = _questions(design, asked)
     if questions is None:
         return [None] * count
-    found = solving.answer(design, batch, questions, confidence)
-    weights = asked.row_weights.sum() + asked.target_weights.sum()
-    notices = [] if weights == weights else [WEIGHT_NEEDED]
+    found, lacks_weights = solving.answer(design, batch, questions, confidence)
+    warnings = warnings_of([WEIGHT_NEEDED]) if lacks_weights else []
     sections: list[reply.PredictReply | None] = [
-        {"warnings": warnings_of(notices)} for _ in range(count)
+        {"warnings": [*warnings]} if solved else None for solved in found.solved.tolist()
     ]
     if asked.rows is not None:
-        _add_predictions(sections, design, found, asked)
+        _add_predictions(sections, design, found)
     if asked.targets is not None:
         _add_solutions(sections, design, found, asked, batch)
     return sections
@@ -79,8 +83,10 @@ def _questions(design: Design, asked: Queries) -> solving.Questions | None:
         stacked = stack(spec, block)
         if gaps_in(spec, block, stacked) is not None:
             return None
-        with queries.within("predict_at"):
+        try:
             rows, positions = arranged_rows(design, block, stacked, None)
+        except GramfitError as error:
+            raise queries.in_predict_at(error) from None
     if asked.targets is not None:
         line, targets = line_of(design), on_fitted_scale(spec, asked.targets)
     inputs = len(spec.numeric) - 1
@@ -90,28 +96,23 @@ def _questions(design: Design, asked: Queries) -> solving.Questions | None:
 
 
 def _add_predictions(
-    sections: list[reply.PredictReply | None],
-    design: Design,
-    found: solving.Answers,
-    asked: Queries,
+    sections: list[reply.PredictReply | None], design: Design, found: solving.Answers
 ) -> None:
-    count, fields, size = found.predictions.shape
-    flat = found.predictions.transpose(1, 0, 2).reshape(fields, -1)
-    intervals, mean = in_own_units(design.spec.target, flat)
-    intervals = intervals.reshape(-1, count, size)
-    means = None if mean is None else mean.reshape(count, size)
-    known = np.isfinite(intervals)
-    if not known.all() or means is not None:
-        known[3:] |= np.isnan(asked.row_weights)
-        known[0] &= True if means is None else ~np.isinf(means)
-        for index in np.flatnonzero(~known.all(axis=(0, 2))).tolist():
+    intervals, means = found.predictions, None
+    if design.spec.target.op != "column":
+        count, fields, size = intervals.shape
+        flat = intervals.transpose(1, 0, 2).reshape(fields, -1)
+        expected = ~np.isnan(flat[:-1])
+        flat, mean = in_own_units(design.spec.target, flat)
+        lost = (expected & ~np.isfinite(flat)).any(axis=0) | (mean is not None and np.isinf(mean))
+        for index in np.flatnonzero(lost.reshape(count, size).any(axis=1)).tolist():
             sections[index] = None
+        intervals = flat.reshape(-1, count, size).transpose(1, 0, 2)
+        means = None if mean is None else mean.reshape(count, size)
     for index, section in enumerate(sections):
         if section is not None:
             section["predictions"] = queries.predictions_section(
-                intervals[:, index],
-                found.extrapolated[index],
-                None if means is None else means[index],
+                intervals[index], found.extrapolated[index], None if means is None else means[index]
             )
 
 
@@ -134,8 +135,6 @@ def _add_solutions(
     explained = queries.solutions_sections(design.spec, intervals, asked.target_weights)
     for index, (solutions, notices) in enumerate(explained):
         section = sections[index]
-        if section is not None and found.solved[index]:
+        if section is not None:
             section["solutions"] = solutions
-            section["warnings"] += warnings_of(notices)
-        else:
-            sections[index] = None
+            section["warnings"] += warnings_of(notices) if notices else ()

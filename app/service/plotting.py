@@ -24,7 +24,7 @@ from app.schemas.reply import FitReply
 from app.service.dataset import Dataset
 from app.service.extras import correlation_of
 from app.service.fitting import Plan, plan_for
-from app.service.queries import numbers_in, within
+from app.service.queries import numbers_in, predictions_at
 from app.service.report import report
 from app.table import SECONDS_IN, Block, Blocks, Labels, Numbers, TimeUnit
 
@@ -133,8 +133,7 @@ def _fit_scene(
     x = reach = block.numbers[name].values[used]
     to_axis = SECONDS_IN[spec.time_unit] / 86400 if name in spec.dates else 1.0
     if asked.rows is not None:
-        with within("predict_at"):
-            found = predict(fit, asked.rows, asked.row_weights, confidence, asked.refuse_missing)
+        found = predictions_at(fit, asked.rows, asked, confidence)
         at = asked.rows.numbers[name].values
         reach = np.concatenate([x, at[~np.isnan(at)]])
         predicted = (

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -13,7 +12,7 @@ from app.design.terms import Specification
 from app.errors import GramfitError, Notice, listed, quoted, unknown_column
 from app.limits import Limits
 from app.model.fit import Fit
-from app.model.predict import predict, weight_notices
+from app.model.predict import Predictions, predict, weight_notices
 from app.model.read_back import check_readable, read_back, reading_notices
 from app.readers.json_forms import Grid, named
 from app.readers.reader import table_of
@@ -44,15 +43,11 @@ class Queries(NamedTuple):
 _NOTHING = Queries()
 
 
-@contextmanager
-def within(option: str) -> Iterator[None]:
-    try:
-        yield
-    except GramfitError as error:
-        if "option" in error.place:
-            raise
-        error.detail = f"In {option}: {error.detail}"
-        raise error.at(option=option) from None
+def in_predict_at(error: GramfitError) -> GramfitError:
+    if "option" not in error.place:
+        error.detail = f"In predict_at: {error.detail}"
+        error.at(option="predict_at")
+    return error
 
 
 def numbers_in(grid: Grid, option: str, time_unit: TimeUnit = "day") -> Floats:
@@ -71,8 +66,10 @@ def queries_for(
 ) -> Queries:
     queries = _NOTHING
     if options.predict_at is not None:
-        with within("predict_at"):
+        try:
             rows, weights = _new_rows(spec, options.predict_at, options, weights_column)
+        except GramfitError as error:
+            raise in_predict_at(error) from None
         known = new_weights(spec, options.new_weights, weights, rows.size, "predict_at")
         queries = Queries(rows, known, refuse_missing=options.missing == "error")
     if options.solve_for is not None:
@@ -135,7 +132,9 @@ def new_weights(
 ) -> Floats:
     weights = column if given is None else numbers_in(given, "new_weights")
     if weights is None:
-        return np.full(count, np.nan if spec.weighted else 1.0)
+        weights = np.empty(count)
+        weights.fill(np.nan if spec.weighted else 1.0)
+        return weights
     source = option if given is None else "new_weights"
     if len(weights) not in (1, count):
         detail = (
@@ -160,8 +159,7 @@ def add_answers(
     notices: list[Notice],
 ) -> None:
     if asked.rows is not None:
-        with within("predict_at"):
-            result = predict(fit, asked.rows, asked.row_weights, confidence, asked.refuse_missing)
+        result = predictions_at(fit, asked.rows, asked, confidence)
         notices += result.notices
         document["predictions"] = predictions_section(*result[:3])
     if asked.targets is not None:
@@ -170,6 +168,13 @@ def add_answers(
         usable = weights if fit.errors.sigma >= 0 else weights * np.nan
         document["solutions"], found = next(solutions_sections(fit.design.spec, intervals, usable))
         notices += weight_notices(fit, weights) + found
+
+
+def predictions_at(fit: Fit, rows: Block, asked: Queries, confidence: float) -> Predictions:
+    try:
+        return predict(fit, rows, asked.row_weights, confidence, asked.refuse_missing)
+    except GramfitError as error:
+        raise in_predict_at(error) from None
 
 
 def predictions_section(

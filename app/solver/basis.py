@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from app.arrays import Floats, Ints
-from app.jit import helper
+from app.jit import allocating
 from app.solver.expansion import POWER, SOURCE, TARGET, coefficient
 from app.solver.factor import Noise
 from app.solver.moments import Columns
@@ -30,7 +30,7 @@ class Basis(NamedTuple):
     product_of: Ints  # (model columns + 1,): the product in each raw column and the response
 
 
-@helper
+@allocating
 def working_noise(
     columns: Columns, basis: Basis, sums: Floats, summary: Floats, origins: Floats, shares: Floats
 ) -> Noise:

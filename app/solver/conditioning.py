@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from app.arrays import Floats
-from app.jit import helper, kernel
+from app.jit import allocating, kernel
 from app.solver import double_double as dd
 from app.solver.eigenvalue import largest_eigenvalue
 from app.solver.solution import Solution
@@ -33,7 +33,7 @@ def offsets_cancel(raw: float, centred: float) -> bool:
     return raw > max(_LARGE_OFFSET, _OFFSETS_SHARE * centred)
 
 
-@helper
+@allocating
 def _condition_number(gram: Floats, root: Floats, inflation: Floats) -> float:
     """From a Gram matrix and the root of its inverse, both of which are overwritten."""
     size = len(gram)

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from app.arrays import Floats
-from app.jit import helper, inlined
+from app.jit import allocating, helper, inlined
 from app.solver.lanes import fma
 
 Pair = tuple[float, float]
@@ -81,7 +81,7 @@ def add_row_multiple(
         target[0, row, i], target[1, row, i] = add((target[0, row, i], target[1, row, i]), product)
 
 
-@helper
+@allocating
 def transposed(matrix: Floats) -> Floats:
     result = np.empty((2, matrix.shape[2], matrix.shape[1]))
     for word in range(2):

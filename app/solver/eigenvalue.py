@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from app.arrays import Floats
-from app.jit import helper, reduction
+from app.jit import allocating, helper, reduction
 
 # The estimate only rises, and ever more slowly. It is done when it rises by less between checks.
 _SETTLED = 1e-12
@@ -66,7 +66,7 @@ def _largest_of_tridiagonal(diagonal: Floats, beside: Floats, size: int) -> floa
         value = lower
 
 
-@helper
+@allocating
 def largest_eigenvalue(matrix: Floats, is_root: bool) -> float:
     """Of a positive semidefinite matrix or, with `is_root`, of matrix.T @ matrix."""
     size = len(matrix)

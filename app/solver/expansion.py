@@ -11,7 +11,7 @@ The structure depends only on the model, so it is worked out once and reused for
 import numpy as np
 
 from app.arrays import Floats, Ints
-from app.jit import helper
+from app.jit import allocating, helper
 from app.solver import double_double as dd
 
 TARGET, SOURCE, POWER, MULTIPLE = range(4)
@@ -24,7 +24,7 @@ def coefficient(expansion: Ints, term: int, powers: Floats) -> dd.Pair:
     return dd.multiply(multiple, (powers[0, power], powers[1, power]))
 
 
-@helper
+@allocating
 def _move_rows(
     expansion: Ints, powers: Floats, matrix: Floats, size: int, backwards: bool
 ) -> Floats:
@@ -38,7 +38,7 @@ def _move_rows(
     return result
 
 
-@helper
+@allocating
 def gram_of_targets(expansion: Ints, powers: Floats, gram: Floats) -> Floats:
     """The targets' sums of products, from the sources'."""
     size = expansion[-1, TARGET] + 1
@@ -46,7 +46,7 @@ def gram_of_targets(expansion: Ints, powers: Floats, gram: Floats) -> Floats:
     return _move_rows(expansion, powers, dd.transposed(half), size, False)
 
 
-@helper
+@allocating
 def in_sources(expansion: Ints, powers: Floats, combinations: Floats, sources: int) -> Floats:
     """Rewrite combinations of targets, one per row, as combinations of sources, one per column."""
     return _move_rows(expansion, powers, dd.transposed(combinations), sources, True)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from app.arrays import Floats, Ints
-from app.jit import helper
+from app.jit import allocating, helper
 from app.solver import double_double as dd
 from app.solver.expansion import in_sources
 from app.solver.factor import SUM_ERROR, Factor
@@ -27,7 +27,7 @@ def amplification_of(factor: Factor, gram: Floats, size: int) -> float:
     return math.sqrt(trace)
 
 
-@helper
+@allocating
 def blur_of(factor: Factor, size: int, amplification: float) -> Floats:
     """For each column and the response, the length by which its remainder is uncertain.
 
@@ -56,7 +56,7 @@ def clear_working_noise(factor: Factor, gram: Floats, blur: Floats) -> None:
                 factor.remainders[0, column, other] = factor.remainders[1, column, other] = 0.0
 
 
-@helper
+@allocating
 def raw_remainders(factor: Factor, back: Ints, origins: Floats, size: int) -> Floats:
     """Each remainder (a column of the result) as a combination of itself and kept raw columns."""
     width = len(factor.resolved)
@@ -73,7 +73,7 @@ def raw_remainders(factor: Factor, back: Ints, origins: Floats, size: int) -> Fl
     return rounded
 
 
-@helper
+@allocating
 def inverse_root(factor: Factor, raw: Floats, kept: Ints, size: int) -> Floats:
     """R (columns, rank) with R R' the inverse of X'WX. Aliased columns have rows of zeros."""
     root = np.empty((size, len(kept)))

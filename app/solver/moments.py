@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from app.arrays import Floats, Ints, Mask
-from app.jit import helper, kernel
+from app.jit import allocating, borrowed, helper, kernel
 from app.solver import double_double as dd
 from app.solver import weights as w
 from app.solver.expansion import gram_of_targets
@@ -78,6 +78,7 @@ def build(columns: Columns, rows: Rows, bounds: Ints) -> Moments:
 
 @kernel
 def _build_all(batch: Moments, columns: Columns, rows: Rows, bounds: Ints) -> None:
+    batch, columns, rows = borrowed((batch, columns, rows))
     for index in range(len(bounds) - 1):
         sums, summary, record = member(batch, index)
         first, stop = rows.starts[bounds[index]], rows.starts[bounds[index + 1]]
@@ -89,7 +90,7 @@ def _build_all(batch: Moments, columns: Columns, rows: Rows, bounds: Ints) -> No
         add_rows(sums, rows, bounds[index], bounds[index + 1], summary, scale)
 
 
-@helper
+@allocating
 def member(batch: Moments, index: int) -> Moments:
     return Moments(batch.sums[index], batch.summary[index], batch.weights[index])
 
@@ -108,6 +109,7 @@ def absorb(columns: Columns, totals: Moments, targets: Ints, parts: Moments, sou
 
     The two may be the same batch. A member may be empty.
     """
+    columns, totals, parts = borrowed((columns, totals, parts))
     shape = member(totals, 0)
     merged = Moments(np.empty_like(shape[0]), np.empty_like(shape[1]), np.empty_like(shape[2]))
     for step in range(len(targets)):
@@ -143,7 +145,7 @@ def _merge(total: Moments, columns: Columns, first: Moments, second: Moments) ->
     _add_moved(total, columns, second)
 
 
-@helper
+@allocating
 def _add_moved(total: Moments, columns: Columns, part: Moments) -> None:
     """Add sums taken in the part's origins and scales to a total kept in others."""
     size, old, new = len(columns.product_of), part.summary, total.summary

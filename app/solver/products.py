@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from app.arrays import Floats, Ints
-from app.jit import helper
+from app.jit import allocating, helper
 from app.solver import double_double as dd
 from app.solver.lanes import WIDTH
 from app.solver.variables import EXPONENT, ORIGIN
@@ -39,7 +39,7 @@ _NO_LIST, _NO_TABLE = np.empty(0, np.int64), np.empty((0, 0), np.int64)
 NO_ROWS = Rows(NO_LOWS, NO_LOWS, NO_LOWS, NO_WEIGHTS, _NO_TABLE, _NO_LIST, _NO_LIST, _NO_TABLE)
 
 
-@helper
+@allocating
 def new_block(columns: int, rows: int) -> Floats:
     """(2, columns, at least a block's rows), with each column starting on a cache line."""
     # The extra line keeps columns from landing on the same cache sets.
@@ -84,7 +84,7 @@ def fill_block(
                 high[i], low[i] = dd.multiply((high[i], low[i]), (parent_high[i], parent_low[i]))
 
 
-@helper
+@allocating
 def products_of(products: Ints, point: Floats) -> Floats:
     """Every product at one point (2, variables), in double-double."""
     result = np.zeros((2, len(products)))
@@ -97,7 +97,7 @@ def products_of(products: Ints, point: Floats) -> Floats:
     return result
 
 
-@helper
+@allocating
 def exponents_of(products: Ints, summary: Floats, wanted: Ints) -> Ints:
     """For each wanted product, the power of two that takes it back to the caller's units."""
     result = np.zeros(len(wanted), np.int64)

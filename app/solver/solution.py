@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from app.arrays import Floats, Ints
-from app.jit import helper, kernel
+from app.jit import allocating, helper, kernel
 from app.solver import double_double as dd
 from app.solver import mapping
 from app.solver.basis import CONSTANT, RESPONSE, SHIFTED_RESPONSE, Basis, working_noise
@@ -71,7 +71,7 @@ def _squares(gram: Floats, noise: Noise, factor: Factor, rank: int) -> Squares:
     return Squares(total[0], explained, residual[0], spans_constant, False, False)
 
 
-@helper
+@allocating
 def _penalised(gram: Floats, basis: Basis, origins: Floats, penalties: Floats) -> Floats:
     diagonal = np.zeros(gram.shape)
     for column in range(len(penalties)):

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from app.arrays import Floats, Mask
-from app.jit import helper, reduction
+from app.jit import allocating, helper, reduction
 
 FIELDS = 6
 MINIMUM, MAXIMUM, MEAN, ROUNDING, ORIGIN, EXPONENT = range(FIELDS)
@@ -124,7 +124,7 @@ def summarise(
         summary[ROUNDING, variable] = error
 
 
-@helper
+@allocating
 def scaled(summary: Floats, field: int) -> Floats:
     """One field of every variable in the solver's units, as double-double."""
     result = np.zeros((2, summary.shape[1]))

@@ -16,7 +16,7 @@ import math
 import numpy as np
 
 from app.arrays import Floats
-from app.jit import helper
+from app.jit import allocating, helper
 
 ROWS, COUNT, POWER, OTHERS, LOG_SUM, HEAVIEST = range(6)
 
@@ -79,7 +79,7 @@ def add_weights(record: Floats, part: Floats) -> None:
         _admit(record, part[place] * scale)
 
 
-@helper
+@allocating
 def rounding_shares(record: Floats) -> Floats:
     """The part of a column's rounding error that is left once 0, 1, 2, ... columns are fitted.
 

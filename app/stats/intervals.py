@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from app.arrays import Floats, Ints, Mask
-from app.jit import helper, kernel
+from app.jit import allocating, helper, kernel
 from app.solver.basis import RESPONSE
 from app.solver.mapping import unscaled
 from app.solver.solution import Solution
@@ -65,7 +65,7 @@ def mark_extrapolated(
             flags[positions[i]] |= not inside
 
 
-@helper
+@allocating
 def _whitened(solution: Solution, column: int, sigma: float, root: Floats) -> Floats:
     """One working column's part in a row's direction, times the root of the covariance."""
     kept = solution.kept
