@@ -4,6 +4,7 @@ Each reply has `check`: a number that gramfit's reply must agree with.
 """
 
 import io
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -98,17 +99,33 @@ def statsmodels_fit(body: Body) -> Response:
     return _sent(check=np.asarray(result.bse)[0], **_inference(result), **extras)
 
 
-@app.post("/statsmodels/groups")
-def statsmodels_groups(body: Body) -> Response:
-    frame, fits = body.frame(), []
-    design, y = _design(frame), frame["y"].to_numpy()
-    for key, rows in frame.groupby(body.group_by, sort=False).indices.items():
-        result = sm.OLS(y[rows], design[rows]).fit()
+def _each_group(body: Body, groups: Iterable[tuple[Any, Any, Any]]) -> Response:
+    fits = []
+    for key, y, design in groups:
+        result = sm.OLS(y, design).fit()
         fits.append({"key": key, **_inference(result)})
         if body.predict_at:
             at = np.column_stack([[1.0], *body.predict_at.values()])
             fits[-1]["predictions"] = _array(result.get_prediction(at).conf_int(obs=True))
     return _sent(check=fits[0]["table"][1, 0], groups=fits)
+
+
+@app.post("/statsmodels/groups")
+def statsmodels_groups(body: Body) -> Response:
+    """The usual loop, over a data frame's groups."""
+    frame = sm.add_constant(body.frame())
+    terms = ["const", *frame.filter(regex="^x")]
+    groups = frame.groupby(body.group_by, sort=False)
+    return _each_group(body, ((key, rows["y"], rows[terms]) for key, rows in groups))
+
+
+@app.post("/numpy/groups")
+def array_groups(body: Body) -> Response:
+    """The same loop, tuned to hand statsmodels nothing but arrays."""
+    frame = body.frame()
+    design, y = _design(frame), frame["y"].to_numpy()
+    groups = frame.groupby(body.group_by, sort=False).indices
+    return _each_group(body, ((key, y[rows], design[rows]) for key, rows in groups.items()))
 
 
 @app.post("/statsmodels/rolling")

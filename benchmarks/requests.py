@@ -105,10 +105,10 @@ def _many(url: str) -> Iterator[Workload]:
     for count in (10, 5000):
         table = numeric(100 * count, 1) | {"host": labels(100 * count, count, "host")}
         path, name = "/v1/fit/groups", f"{count:,} groups x 100"
-        yield _json(name, PEERS[:2], path, columns=table, group_by="host")
+        yield _json(name, PEERS, path, columns=table, group_by="host")
         yield _json(
             f"{name}, with forecasts",
-            PEERS[:1],
+            PEERS[::2],
             path,
             columns=table,
             group_by="host",
@@ -121,7 +121,7 @@ def _many(url: str) -> Iterator[Workload]:
         table = numeric(count + window - 1, 2)
         yield _json(
             f"{count:,} windows of {window:,}",
-            PEERS[:1],
+            PEERS[:1] if window < 100 else (),
             "/v1/fit/rolling",
             columns=table,
             window=window,

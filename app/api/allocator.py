@@ -6,6 +6,8 @@ longer than the fit itself. Other allocators are left as they are.
 
 import asyncio
 import ctypes
+import gc
+import mmap
 import platform
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
@@ -23,12 +25,23 @@ def keep_freed_memory() -> None:
 
 
 def release_freed_memory() -> None:
+    gc.collect()
     if _libc is not None:
         _libc.malloc_trim(0)
 
 
-def release_when_idle() -> None:
-    """Call on the event loop after each large request."""
+def release_when_idle(most: int) -> None:
+    """Call on the event loop after each large request. Past `most` bytes held, it does not wait."""
+    if _libc is not None and _resident_bytes() > most:
+        _libc.malloc_trim(0)
     while _timers:
         _timers.pop().cancel()
     _timers.append(asyncio.get_running_loop().call_later(_IDLE_SECONDS, release_freed_memory))
+
+
+def _resident_bytes() -> int:
+    try:
+        with open("/proc/self/statm", "rb", buffering=0) as figures:
+            return int(figures.read().split()[1]) * mmap.PAGESIZE
+    except OSError:
+        return 0

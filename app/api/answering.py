@@ -46,6 +46,7 @@ _SMALL_COLUMNS = 48
 _SMALL_FORMULA = 300
 _SMALL_CALLS = (calls.FIT, calls.PREDICT, calls.UPDATE, calls.MERGE)
 _UPLOAD_BYTES = 2**23
+_LIBRARY_BYTES = 2**28
 _SMALL_JOB = SmallJob()
 
 
@@ -200,7 +201,7 @@ class Answerer:
         finally:
             watcher.cancel()
             job.abandoned = True
-            release_when_idle()
+            release_when_idle(self.admission.memory + _LIBRARY_BYTES)
 
     async def _in_thread(self, work: Callable[[], Any]) -> bytes | Picture:
         loop = asyncio.get_running_loop()

@@ -98,7 +98,8 @@ class Gateway:
             else:
                 body = result.content
                 headers = [(b"content-type", result.media_type.encode()), *_PICTURE]
-        except AbandonedError:
+        except AbandonedError as failure:
+            _let_go(failure)
             return _ABANDONED, None
         except Exception as failure:
             error = failure if isinstance(failure, GramfitError) else internal_error()
@@ -108,8 +109,7 @@ class Gateway:
             status, code, body = problem["status"], error.code, encode(problem)
             fields = {"content-type": MEDIA_TYPE, **headers_for(error)}
             headers = [(name.encode(), value.encode()) for name, value in fields.items()]
-            # Its frames hold the request's data, in a cycle that only a collection would free.
-            traceback.clear_frames(failure.__traceback__)
+            _let_go(failure)
         headers += ((b"content-length", b"%d" % len(body)), (b"x-request-id", request_id))
         await send({"type": "http.response.start", "status": status, "headers": headers})
         if request.job is None or len(body) <= _SENT_AT_A_TIME:
@@ -142,3 +142,10 @@ class Gateway:
 
         await self.app(scope, receive, with_id)
         return status
+
+
+def _let_go(failure: BaseException | None) -> None:
+    """Its frames hold the request's data, in cycles that only a collection would free."""
+    while failure is not None:
+        traceback.clear_frames(failure.__traceback__)
+        failure.__traceback__, failure = None, failure.__context__

@@ -29,11 +29,10 @@ class Readiness:
             compile_elsewhere()
             warm_up()
             # What exists by now lives for good, and need not be walked by every collection.
-            gc.collect()
+            release_freed_memory()
             gc.freeze()
             # A large reply is many new objects and no cycles, so collecting often would be in vain.
             gc.set_threshold(50_000)
-            release_freed_memory()
             self.ready = True
             _log.info("Ready to fit")
         except Exception:

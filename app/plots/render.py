@@ -1,5 +1,6 @@
 """From a scene to the bytes of a picture."""
 
+import gc
 import io
 import threading
 import warnings
@@ -49,4 +50,6 @@ def render(scene: scenes.Scene, image: str) -> bytes:
                 "units."
             )
             raise GramfitError("invalid_value", detail) from None
+    # A figure is full of cycles, and holds the data and a large canvas.
+    gc.collect(1)
     return output.getvalue()

@@ -1,7 +1,7 @@
 """Arrays of JSON numbers as NumPy arrays, with no Python object for each."""
 
 import re
-import threading
+from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,16 +18,10 @@ _BETWEEN_ROWS = re.compile(rb"\][ \t\r\n]*(),")
 # simdjson takes no null among numbers, so one is spelled as this. A count shows if any real one is.
 _NULL = -1.2345678987654321e-307
 _NULL_TEXT = b" %r " % _NULL
+# Making a parser takes longer than a short array does.
+_SPARE_PARSERS: deque[simdjson.Parser] = deque(maxlen=2)
 # From here on, float64 cannot tell neighbouring whole numbers apart.
 EXACT_LIMIT = 2.0**53
-
-
-class _Thread(threading.local):
-    def __init__(self) -> None:
-        self.parser = simdjson.Parser()
-
-
-_THREAD = _Thread()
 
 
 def numbers_in(text: memoryview, items: int, width: int) -> NDArray[Any] | None:
@@ -42,14 +36,18 @@ def numbers_in(text: memoryview, items: int, width: int) -> NDArray[Any] | None:
         # Whole numbers stay whole, for they may be identifiers of 19 digits.
         return _parsed(text, items, 0, "i")
     except (ValueError, TypeError, RuntimeError):
-        # A parser cannot be used while the traceback holds its last document.
-        _THREAD.parser = simdjson.Parser()
         return None
 
 
 def _parsed(text: memoryview, items: int, width: int, kind: str) -> NDArray[Any]:
     if len(text) <= _PIECE:
-        values = _flat(_THREAD.parser, text, kind)
+        try:
+            parser = _SPARE_PARSERS.pop()
+        except IndexError:
+            parser = simdjson.Parser()
+        values = _flat(parser, text, kind)
+        # Not after a failure, whose traceback still holds its document.
+        _SPARE_PARSERS.append(parser)
         return values.reshape((items // width, width) if width else items)
     parser = simdjson.Parser()
     # Column by column, which is how they will be read.

@@ -1,5 +1,6 @@
 """The calls that the service answers, and the way from a body to each one's result."""
 
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any, NamedTuple
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 
 from app.errors import GramfitError
+from app.job import carry_on
 from app.limits import Limits
 from app.readers import json_forms
 from app.readers.formats import File, opened_file
@@ -21,6 +23,9 @@ from app.service.dataset import CHOICES, FORMS, Columns, columns_named, from_fil
 Query = Mapping[str, Any]
 
 _BULK = frozenset({*FORMS, "y", "weights", "predict_at", "solve_for", "new_weights"})
+# Decoding holds the GIL, so several at once gain nothing, and keep small requests from their turn.
+_DECODING = threading.Lock()
+_LONG = 2**20
 
 
 class Call(NamedTuple):
@@ -44,7 +49,12 @@ MERGE = Call(calls.MergeRequest, incremental.merge)
 
 
 def answer_json(call: Call, body: Body, query: Query, limits: Limits) -> Any:
-    document = decode(body, _BULK)
+    if len(body) < _LONG:
+        document = decode(body, _BULK)
+    else:
+        with _DECODING:
+            carry_on()
+            document = decode(body, _BULK)
     if type(document) is not dict:
         if call.options is None or not json_forms.is_list(document):
             shape = "" if call.options is None else f" with {CHOICES}, or a list of rows or points"

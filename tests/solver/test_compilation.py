@@ -4,9 +4,11 @@ import gc
 
 import numpy as np
 from numba.core.dispatcher import Dispatcher
+from numba.core.runtime import _nrt_python, rtsys
 
-from tests.support.calls import fit
+from tests.support.calls import fit, fit_file, groups, merge, predict, rolling
 from tests.support.server import serving
+from tests.support.tables import FORMULA, TABLE, WRITERS
 
 
 def compiled():
@@ -18,8 +20,7 @@ def compiled():
     }
 
 
-def test_warming_up_compiles_whatever_a_request_needs():
-    before = compiled()
+def everything():
     x, y = np.random.default_rng(0).normal(9, 1, (2, 40))
     columns = {"x": x, "y": y, "g": ["a", "b"] * 20, "k": list(range(40))}
     for options in (
@@ -28,9 +29,31 @@ def test_warming_up_compiles_whatever_a_request_needs():
         {"formula": "y ~ x * g", "standard_errors": "cluster", "cluster": "k", "weights": "k"},
         {"standard_errors": "HAC", "lags": 2, "include": ["diagnostics", "covariance"]},
         {"degree": 20, "features": ["x"], "ridge": 2, "predict_at": [[9]], "new_weights": 2},
+        {"features": ["x"], "predict_at": [9], "solve_for": [9], "weights": "k"},
     ):
         fit(columns=columns, **options)
+        groups(columns=columns, **options, group_by="g")
+    rolling(columns=columns, formula="y ~ x * g", window=9, step=2, weights="k", order_by="x")
+    model = fit(columns=columns, formula="y ~ x * g", include="model")["model"]
+    predict(model=merge(models=[model, model])["model"], predict_at=[[1, "a"]])
+    for write in WRITERS.values():
+        fit_file(write(TABLE), formula=FORMULA)
+
+
+def test_warming_up_compiles_whatever_a_request_needs():
+    before = compiled()
+    everything()
     assert compiled() == before
+
+
+def test_kernels_free_all_that_they_allocate():
+    _nrt_python.memsys_enable_stats()
+    gc.collect()
+    before = rtsys.get_allocation_stats()
+    everything()
+    gc.collect()
+    after = rtsys.get_allocation_stats()
+    assert after.alloc - before.alloc == after.free - before.free > 0
 
 
 def test_it_serves_with_nowhere_to_keep_the_cache(tmp_path):
