@@ -27,7 +27,7 @@ class CsvSource:
     ) -> None:
         texts = _ended(text_chunks(stream, options.charset))
         head, last = next(texts)
-        if b"\0" in head[:4096]:
+        if b"\0" in head[:4096].partition(b"\n")[0]:
             remedy = "If it is UTF-16, say so with the media type's charset. Else name its format."
             raise unreadable("The file is not text", remedy)
         self._layout = layout = layout_of(head, options)

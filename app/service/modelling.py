@@ -161,6 +161,12 @@ def _model(proposal: _Proposal, found: tuple[Kind, ...]) -> Model:
         kinds = {name: kinds[name] for name in (*features, draft.target)}
     if proposal.others is not None:
         notices = _left_out(proposal, features)
+    if draft.formula is not None and (empty := _empty_under_the_dot(draft, kinds, proposal.limits)):
+        features = tuple(name for name in features if name not in empty)
+        kinds = {name: kind for name, kind in kinds.items() if name not in empty}
+        notices = [
+            Notice("column_ignored", f"Columns {listed(empty)} were left out: they are empty.")
+        ]
     for name, kind in kinds.items():
         # Text where only numbers can be is refused when it is read, with its cell named.
         numeric = proposal.all_numeric or draft.curve != "linear" or name == draft.target
@@ -168,6 +174,12 @@ def _model(proposal: _Proposal, found: tuple[Kind, ...]) -> Model:
             kinds[name] = Kind.NUMBER
     recipe = draft._replace(features=features, kinds=tuple(kinds.items()))
     return Model(specification_of(recipe, proposal.limits), recipe, notices)
+
+
+def _empty_under_the_dot(draft: Recipe, kinds: dict[str, Kind], limits: Limits) -> list[str]:
+    """One of them would leave no row to fit."""
+    named = parse_formula(draft.formula or "", limits).positions
+    return [name for name in draft.features if kinds.get(name) is Kind.EMPTY and name not in named]
 
 
 def _left_out(proposal: _Proposal, features: Names) -> list[Notice]:

@@ -135,3 +135,13 @@ def test_a_level_may_first_appear_in_the_last_block(small_blocks):
 def test_a_cell_that_the_model_cannot_take_is_named(extra, options, code, place):
     error = refusal(columns=COLUMNS | extra, **options)
     assert (error.code, error.place) == (code, {"column": "z", **place})
+
+
+def test_a_dot_leaves_an_empty_column_out():
+    reply = fit(
+        columns={"a": COLUMNS["a"], "blank": [None] * 24, "y": COLUMNS["y"]}, formula="y ~ ."
+    )
+    assert (field(reply, "term"), reply["warnings"][0]["code"]) == (
+        ["intercept", "a"],
+        "column_ignored",
+    )

@@ -1,0 +1,92 @@
+"""Coverage-guided fuzzing, by hand: `python -m tests.fuzz formula|readers SECONDS`. Needs atheris.
+
+Anything but a reply or a refusal is a finding, and is saved in the working directory.
+"""
+
+import importlib
+import os
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import atheris
+
+APP = Path(__file__).parents[1] / "app"
+
+# With bounds checked in the kernels, which must not go into the usual cache.
+os.environ["NUMBA_BOUNDSCHECK"] = "1"
+os.environ["GRAMFIT_CACHE_DIR"] = str(Path(tempfile.gettempdir(), "gramfit-fuzz"))
+
+
+def instrument():
+    """Numba cannot compile instrumented code, so modules with kernels are left as they are."""
+    paths = [path for layer in ("design", "readers") for path in (APP / layer).glob("[a-z]*.py")]
+    plain = [f"app.{p.parent.name}.{p.stem}" for p in paths if "app.jit" not in p.read_text()]
+    with atheris.instrument_imports(include=plain, enable_loader_override=False):
+        for name in plain:
+            importlib.import_module(name)
+
+
+def formula_target():
+    from tests.models.test_formulas import COLUMNS
+    from tests.support.calls import fit
+
+    def run(data):
+        formula = data.decode(errors="ignore")
+        fit(columns=COLUMNS, formula=formula, predict_at=COLUMNS, include=["anova", "model"])
+
+    seeds = [
+        "log(y) ~ a*g + poly(b, 2) - 1",
+        "y ~ C(k, ref=9)/c + fourier(a, 7, 2) + I(a/b - pi)^2",
+        "I(1/y) ~ (. - `unit price`)^2",
+    ]
+    return run, [seed.encode() for seed in seeds]
+
+
+def readers_target():
+    from app.readers import streams
+    from tests.support.calls import fit_file
+    from tests.support.tables import TABLE, WRITERS
+    from tests.tables.test_csv import ORDINARY
+
+    def run(data):
+        streams.CHUNK_BYTES = 150 if len(data) % 2 else 2**22
+        # A workbook is read by a library, in a process of its own.
+        if not data.startswith(b"PK"):
+            fit_file(data, **({"formula": "y ~ day + C(shop)"} if len(data) % 3 else {}))
+
+    small = {name: cells[:9] for name, cells in TABLE.items()}
+    long_json = WRITERS["application/json"]({name: cells * 4 for name, cells in TABLE.items()})
+    texts = [text if isinstance(text, bytes) else text.encode() for text in ORDINARY.values()]
+    columns = b'{"x": [[1, null], [2, 3]], "y": [1, 2], "weights": ["1", 2]}'
+    return run, [
+        *(write(small) for write in WRITERS.values()),
+        *(t[:400] for t in texts),
+        long_json,
+        columns,
+    ]
+
+
+def main(target, seconds):
+    instrument()
+    from app.errors import GramfitError
+    from app.service.warm_up import warm_up
+
+    warm_up()
+    run, seeds = {"formula": formula_target, "readers": readers_target}[target]()
+
+    def refused_or_fitted(data):
+        with suppress(GramfitError):
+            run(data)
+
+    with tempfile.TemporaryDirectory() as corpus:
+        for index, seed in enumerate(seeds):
+            Path(corpus, str(index)).write_bytes(seed)
+        flags = [f"-max_total_time={seconds}", "-timeout=60", "-rss_limit_mb=3000"]
+        atheris.Setup([sys.argv[0], corpus, *flags], refused_or_fitted)
+        atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
