@@ -23,7 +23,7 @@ bench: $(VENV)/.installed-bench
 # The image's dependencies. Needs uv.
 pins:
 	uv pip compile --quiet --universal --generate-hashes --no-header --python-version 3.11 \
-		--all-extras --no-extra test --no-extra lint --no-extra bench pyproject.toml -o requirements.txt
+		--extra dask pyproject.toml --no-annotate -o requirements.txt
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

@@ -4,6 +4,7 @@ Anything but a reply or a refusal is a finding, and is saved in the working dire
 """
 
 import importlib
+import inspect
 import os
 import sys
 import tempfile
@@ -20,12 +21,15 @@ os.environ["GRAMFIT_CACHE_DIR"] = str(Path(tempfile.gettempdir(), "gramfit-fuzz"
 
 
 def instrument():
-    """Numba cannot compile instrumented code, so modules with kernels are left as they are."""
+    """Kernels are not Python functions by now, and so are left as they are."""
     paths = [path for layer in ("design", "readers") for path in (APP / layer).glob("[a-z]*.py")]
-    plain = [f"app.{p.parent.name}.{p.stem}" for p in paths if "app.jit" not in p.read_text()]
-    with atheris.instrument_imports(include=plain, enable_loader_override=False):
-        for name in plain:
-            importlib.import_module(name)
+    for path in paths:
+        module = importlib.import_module(f"app.{path.parent.name}.{path.stem}")
+        classes = [found for found in vars(module).values() if inspect.isclass(found)]
+        for owner in (module, *classes):
+            for found in vars(owner).values():
+                if inspect.isfunction(found) and found.__module__ == module.__name__:
+                    atheris.instrument_func(found)
 
 
 def formula_target():
