@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import orjson
 
+from app.arrays import Ints
 from app.cli.failure import fail, settings_or_exit
 from app.cli.flags import Pairs
 from app.cli.inputs import is_regular, open_input, progress
@@ -21,6 +22,7 @@ from app.schemas.calls import PredictFileOptions
 from app.schemas.validation import options_from_query, validate
 from app.service import calls, incremental
 from app.service.fitting import encode
+from app.table import Block
 
 # Limits on size protect a shared service. Here they hold only if they are set.
 _UNLIMITED = {"max_body_bytes": 2**32 - 1, "max_stream_bytes": 2**62, "max_reply_values": 2**62}
@@ -95,8 +97,11 @@ def predict(model_path: str, path: str, charset: str | None, pairs: Pairs) -> No
     output = sys.stdout.buffer
     with ExitStack() as cleanup, progress([path]):
         replies = incremental.predict_file(options, _file(path, charset, cleanup), limits, cleanup)
-        for index, reply in enumerate(replies):
+        for index, (block, reply) in enumerate(replies):
             columns: dict[str, Any] = {**reply["predictions"]}
+            # Blank rows get no prediction, so the position alone would not do.
+            if "line" in block.place(0):
+                columns["line"] = _lines(block)
             if not index:
                 output.write(",".join(columns).encode() + b"\n")
             output.write(_csv_rows(columns))
@@ -104,6 +109,13 @@ def predict(model_path: str, path: str, charset: str | None, pairs: Pairs) -> No
                 if warning["code"] not in warned:
                     warned.add(warning["code"])
                     print(f"gramfit: warning: {warning['message']}", file=sys.stderr)
+
+
+def _lines(block: Block) -> Ints:
+    first, last = block.place(0)["line"], block.place(block.size - 1)["line"]
+    if last - first + 1 == block.size:
+        return np.arange(first, last + 1)
+    return np.array([block.place(row)["line"] for row in range(block.size)])
 
 
 def _csv_rows(columns: dict[str, Any]) -> bytes:

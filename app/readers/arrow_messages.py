@@ -11,7 +11,7 @@ import numpy as np
 
 from app.job import reserve
 from app.limits import Limits
-from app.readers.streams import CHUNK_BYTES, Stream, temporary_file
+from app.readers.streams import CHUNK_BYTES, Stream, temporary_file, unreadable
 
 _DICTIONARY_BATCH, _RECORD_BATCH = 2, 3
 _CONTINUATION = b"\xff" * 4
@@ -124,6 +124,11 @@ class CheckedStream(io.RawIOBase):
             length = self._stream.read(4) if prefix == _CONTINUATION else prefix
             [size] = struct.unpack("<i", length)
             if not size:
+                if self._stream.read(1):
+                    raise unreadable(
+                        "More follows the Arrow stream's end",
+                        "Send one stream, or several as files of a form.",
+                    )
                 return
             if size > self._limits.max_body_bytes:
                 raise EOFError

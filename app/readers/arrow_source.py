@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+import numpy as np
+import orjson
 import pyarrow as pa
 
 from app.errors import GramfitError, quoted
@@ -16,7 +18,7 @@ from app.limits import Limits
 from app.readers.arrow_columns import ArrowColumn
 from app.readers.arrow_messages import CheckedStream, check_file, mapped
 from app.readers.backlog import Backlog
-from app.readers.cells import Column
+from app.readers.cells import ArrayColumn, Column
 from app.readers.source import Frame, Point, Wanted
 from app.readers.streams import CHUNK_BYTES, Stream, unreadable
 
@@ -44,7 +46,9 @@ class _Columnar:
     point: Point = "customary"
 
     def __init__(self, schema: Any, limits: Limits) -> None:
-        self.names = list(dict.fromkeys(schema.names))
+        self._ranges = _named_ranges(schema)
+        self.names = list(dict.fromkeys([*self._ranges, *schema.names]))
+        self._periods = {field.name for field in schema if _is_period(field)}
         self.hidden = tuple(filter(_INDEX.fullmatch, self.names))
         self._repeated = {name for name, count in Counter(schema.names).items() if count > 1}
         self._limits = limits
@@ -52,6 +56,14 @@ class _Columnar:
     def _frame(self, table: Any, first_row: int) -> Frame:
         def column(name: str) -> Column:
             self._refuse_repeated([name])
+            if name in self._ranges:
+                start, step = self._ranges[name]
+                return ArrayColumn(start + step * np.arange(first_row, first_row + table.num_rows))
+            if name in self._periods:
+                detail = (
+                    f"Column {quoted(name)} holds pandas periods. Convert them with to_timestamp()."
+                )
+                raise GramfitError("invalid_data", detail, column=name)
             with _reading("table"):
                 # The library trusts the offsets in what it reads.
                 table[name].validate(full=True)
@@ -66,6 +78,26 @@ class _Columnar:
                 "features."
             )
             raise GramfitError("invalid_data", detail, column=name, option="features")
+
+
+def _named_ranges(schema: Any) -> dict[str, tuple[int, int]]:
+    """pandas writes an evenly spaced index, such as years, as its start and step alone."""
+    try:
+        indices = orjson.loads((schema.metadata or {})[b"pandas"])["index_columns"]
+        return {
+            index["name"]: (int(np.int64(index["start"])), int(np.int64(index["step"])))
+            for index in indices
+            if isinstance(index, dict)
+            and isinstance(index["name"], str)
+            and index["name"] not in schema.names
+        }
+    except (KeyError, TypeError, ValueError, OverflowError):
+        return {}
+
+
+def _is_period(field: Any) -> bool:
+    name = (field.metadata or {}).get(b"ARROW:extension:name", b"").decode(errors="replace")
+    return "pandas.period" in (name, getattr(field.type, "extension_name", ""))
 
 
 def _rows_per_frame(columns: int) -> int:
@@ -160,7 +192,9 @@ class ParquetSource(_Columnar):
         self._next = -1
 
     def frame(self, index: int, wanted: Wanted) -> Frame | None:
-        columns = list(dict.fromkeys([*wanted.numbers, *wanted.labels]))
+        columns = [
+            n for n in dict.fromkeys([*wanted.numbers, *wanted.labels]) if n not in self._ranges
+        ]
         if index != self._next or columns != self._columns:
             self._refuse_repeated(columns)
             self._columns, self._frames = columns, self._read(columns, index)

@@ -43,11 +43,15 @@ class Chain:
             source, name = self._source(at), self._files[at].name
             with in_file(name):
                 self._check_columns(source, wanted)
-                frame = source.frame(index - self._first_frames[at], wanted)
+                foreign = source.point != self.point
+                asked = (
+                    wanted._replace(numbers=dict.fromkeys(wanted.numbers)) if foreign else wanted
+                )
+                frame = source.frame(index - self._first_frames[at], asked)
             if frame is not None:
                 if at + 1 == len(self._first_rows):
                     self._rows = max(self._rows, frame.first_row + frame.size)
-                return _moved(frame, self._first_rows[at], name)
+                return _moved(frame, self._first_rows[at], name)._replace(foreign=foreign)
             self._first_frames.append(index)
             self._first_rows.append(self._first_rows[at] + self._rows)
             self._rows = 0

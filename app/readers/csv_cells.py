@@ -19,6 +19,7 @@ from app.readers.csv_chunks import Chunk, Text
 from app.readers.csv_spans import buffers_of, cell_spans, columns_of, packed_words
 from app.readers.marks import Bytes, characters_of
 from app.readers.spelling import MARKERS, read_text
+from app.readers.workbook_export import CERTAIN
 from app.table import Labels
 
 _SWAP_MARKS = bytes.maketrans(b".,", b",.")
@@ -117,6 +118,7 @@ class CsvColumn(NamedTuple):
     chunk: ChunkCells
     position: int
     settled: int | None  # its convention, as far as its judge knows
+    workbook: bool
 
     def cells(self) -> Cells | Floats:
         plain = self.chunk.plain.get(self.position)
@@ -126,7 +128,10 @@ class CsvColumn(NamedTuple):
         return values if convention in (None, self.settled) else number_cells(values, convention)
 
     def labels(self) -> Labels:
-        return self._spelled().labels()
+        codes, levels = self._spelled().labels()
+        return Labels(
+            codes, [text.removesuffix(CERTAIN) for text in levels] if self.workbook else levels
+        )
 
     def text(self, row: int) -> str:
         return self._spelled().text(row)

@@ -12,12 +12,14 @@ from app.errors import GramfitError
 from app.job import reserve
 from app.limits import Limits
 from app.readers import csv_records
-from app.readers.csv_layout import Layout
+from app.readers.csv_layout import Layout, is_value
 from app.readers.csv_records import CELLS, FILLED, LINE, START, STATE, STOP, cells_of
 from app.readers.marks import characters_of
 from app.readers.totals import refuse_labelled_totals
 
 _SAMPLE_ROWS = 6
+_HELD_BACK = 4
+_MOST_LOOKED_AT = 200
 # Positions in a chunk are kept in 31 bits.
 _LONGEST_TEXT = 2**29
 
@@ -57,8 +59,8 @@ def chunks_of(
         records = records[np.searchsorted(records[:, LINE], layout.first_line) :]
         if last and stop < len(text):
             raise csv_records.unclosed_quote(next_line)
-        # One more than the footer waits, so that the last chunk has the table's last row.
-        count = max(len(records) - footer - (not last), 0)
+        # More than the footer waits, so that the last chunk has the table's last few rows.
+        count = max(len(records) - footer - _HELD_BACK * (not last), 0)
         if count < len(records):
             stop, next_line = records[count, [START, LINE]].tolist()
         rest, line, records = text[stop:], next_line, records[:count]
@@ -68,8 +70,8 @@ def chunks_of(
                 "max_body_bytes", what, "Check its line ends and quotes.", line=line
             )
         if count:
-            if skip_footer != 0 and last:
-                refuse_labelled_totals(text, records, layout.separator, rows)
+            if skip_footer != 0:
+                refuse_labelled_totals(text, records, layout.separator, rows, last)
             yield _chunk(text, records, layout, rows, last)
             rows += count
 
@@ -80,6 +82,8 @@ def _chunk(
     lines: range | Ints = range(records.item(0, LINE), records.item(-1, LINE) + 1)
     if len(lines) != len(records):
         lines = records[:, LINE].copy()
+    if b'"' in text:
+        _refuse_swallowed_rows(text, records, layout)
     tidy = (
         layout.separator != " "
         and records[:, STATE].max() != csv_records.UNTIDY
@@ -94,18 +98,35 @@ def _chunk(
     return found, Chunk(first_row, lines, sample, last)
 
 
+def _refuse_swallowed_rows(text: bytes, records: Ints, layout: Layout) -> None:
+    """Two stray quotes, such as ditto marks, make one valid cell of the rows between them."""
+    gaps = np.flatnonzero(np.diff(records[:, LINE], append=0) != 1)[:_MOST_LOOKED_AT]
+    for start, stop, line in records[gaps, : LINE + 1].tolist():
+        if text.find(b"\n", start, stop) >= 0:
+            rows = [row.split(layout.separator) for row in text[start:stop].decode().split("\n")]
+            if all(len(row) == len(layout.names) and any(map(is_value, row)) for row in rows):
+                raise csv_records.unclosed_quote(line)
+
+
 def _rewritten(text: bytes, records: Ints, layout: Layout, first_row: int) -> Text:
     width, written = len(layout.names), []
     reserve("rows", 250 * len(records))
     collector = SimpleNamespace(write=lambda line: written.append(line.encode()))
     write = csv.writer(collector, delimiter=layout.separator, lineterminator="\n").writerow
     for row, cells in enumerate(cells_of(text, records, layout.separator)):
-        if len(cells) < width or "".join(cells[width:]).strip():
+        if len(cells) < width or not _are_notes(cells[width:], layout):
             place = first_row + row, int(records[row, LINE])
             raise _uneven(len(cells), layout, *place, from_end=len(records) - row)
         write(cells[:width])
     edges = np.cumsum([0, *map(len, written)])
     return Text(b"".join(written), np.column_stack([edges[:-1], edges[1:] - 1]))
+
+
+def _are_notes(beside: list[str], layout: Layout) -> bool:
+    """Whether what stands to the right of the table can be left out."""
+    if layout.workbook or not "".join(beside).strip():
+        return True
+    return len(beside) <= layout.spare and not any(map(is_value, beside))
 
 
 def _uneven(cells: int, layout: Layout, row: int, line: int, from_end: int) -> GramfitError:

@@ -20,7 +20,7 @@ _HEAD_RECORDS = 100
 _SAMPLE = 8
 _DECLARED = re.compile(rb'"?sep=([\t -~])"?[\t,;]*\n', re.IGNORECASE)
 # What pandas calls a column that had no name.
-_UNNAMED = re.compile(r"(Unnamed: \d+)?")
+_UNNAMED = re.compile(r"(Unnamed: [0-9.]+)?")
 
 
 class Layout(NamedTuple):
@@ -29,6 +29,8 @@ class Layout(NamedTuple):
     hidden: tuple[str, ...]  # unnamed columns before the first that has a name: an index
     header_line: int  # 0 if there is none
     first_line: int  # where the data may begin
+    spare: int = 0  # the header's empty cells after its last name
+    workbook: bool = False
 
 
 class _Row(NamedTuple):
@@ -38,6 +40,10 @@ class _Row(NamedTuple):
     @property
     def filled(self) -> list[str]:
         return [cell for cell in self.cells if cell]
+
+    @property
+    def width(self) -> int:
+        return max((index for index, cell in enumerate(self.cells, 1) if cell), default=1)
 
 
 def layout_of(text: bytes, options: FileOptions) -> Layout:
@@ -55,14 +61,19 @@ def layout_of(text: bytes, options: FileOptions) -> Layout:
         header, has_names = _header(rows, options.sought)
     else:
         header, has_names = rows[0], options.header_row > 0
-    cells = header.cells[: max((i + 1 for i, cell in enumerate(header.cells) if cell), default=1)]
     if not has_names:
-        names = ["x"] if len(cells) == 2 else [f"x{i}" for i in range(1, len(cells))]
+        width = max(row.width for row in rows[rows.index(header) :][:_SAMPLE])
+        names = ["x"] if width == 2 else [f"x{i}" for i in range(1, width)]
         return Layout(separator, [*names, "y"], (), 0, header.line)
+    if separator == " " and header.cells[0] == "#" and header.width > 1:  # as NumPy writes it
+        header = header._replace(cells=header.cells[1:])
+    cells = header.cells[: header.width]
     unnamed = [bool(_UNNAMED.fullmatch(cell)) for cell in cells]
     names = [cell or f"column {i}" for i, cell in enumerate(cells, 1)]
     hidden = tuple(names[: [*unnamed, False].index(False)])
-    return Layout(separator, names, hidden, header.line, header.line + 1)
+    return Layout(
+        separator, names, hidden, header.line, header.line + 1, len(header.cells) - len(cells)
+    )
 
 
 def _head(text: memoryview, separator: str, line: int, first: int) -> np.ndarray:
@@ -81,13 +92,13 @@ def _rows(text: memoryview, separator: str, line: int, first: int) -> list[_Row]
         records[:, LINE].tolist(), cells_of(text, records, separator), strict=True
     ):
         rows.append(_Row(number, [cell.strip() for cell in cells]))
-        numeric = numeric + 1 if any(map(_is_value, reversed(rows[-1].cells))) else 0
+        numeric = numeric + 1 if any(map(is_value, reversed(rows[-1].cells))) else 0
         if numeric > 2 * _SAMPLE:
             break
     return rows
 
 
-def _is_value(cell: str) -> bool:
+def is_value(cell: str) -> bool:
     return read_text(cell).meaning in (Meaning.NUMBER, Meaning.DATE)
 
 
@@ -114,7 +125,7 @@ def _score(text: memoryview, separator: str) -> float:
     if width < 2:
         return 0.0
     cells = [cell for row in sample for cell in row[:40]]
-    values = sum(len(cell) + 1 for cell in cells if _is_value(cell))
+    values = sum(len(cell) + 1 for cell in cells if is_value(cell))
     return rows / len(widths) + values / sum(len(cell) + 1 for cell in cells)
 
 
@@ -128,11 +139,11 @@ def _header(rows: Sequence[_Row], sought: Sequence[str]) -> tuple[_Row, bool]:
     named = [row for row in above if not set(sought).isdisjoint(row.cells)]
     if named:
         # A note such as "Target, y" has fewer cells than the header, or comes before it.
-        longest = max(len(row.filled) for row in named)
-        named = [row for row in named if len(row.filled) == longest]
-        headers = [row for row in named if not any(map(_is_value, row.cells))]
+        headers = [row for row in named if not any(map(is_value, row.cells))] or named[:1]
+        longest = max(row.width for row in headers)
+        headers = [row for row in headers if row.width == longest]
         adjacent = len(headers) > 1 and wide.index(headers[1]) == wide.index(headers[0]) + 1
-        return (headers or named)[adjacent], True
+        return headers[adjacent], True
     first = next((row for row in above if len(row.filled) >= width - 1), wide[0])
     if not all(map(_could_be_value, first.filled)) and (first is not data):
         return first, True
@@ -142,7 +153,11 @@ def _header(rows: Sequence[_Row], sought: Sequence[str]) -> tuple[_Row, bool]:
             "set header_row to 0 to call the last column y and the others x1, x2 and so on."
         )
         raise GramfitError("invalid_data", detail, line=first.line, option="header_row")
-    return first, False
+    # Rows with a gap are no titles.
+    at = rows.index(first)
+    while at and len(rows[at - 1].cells) >= width and all(map(_could_be_value, rows[at - 1].cells)):
+        at -= 1
+    return rows[at], False
 
 
 def _could_be_value(cell: str) -> bool:
@@ -150,4 +165,4 @@ def _could_be_value(cell: str) -> bool:
 
 
 def _only_values(row: _Row, width: int) -> bool:
-    return len(row.filled) >= width and all(map(_is_value, row.filled))
+    return len(row.filled) >= width and all(map(is_value, row.filled))

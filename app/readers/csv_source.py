@@ -23,14 +23,22 @@ _AHEAD = 2
 
 class CsvSource:
     def __init__(
-        self, stream: Stream, options: FileOptions, limits: Limits, cleanup: ExitStack
+        self,
+        stream: Stream,
+        options: FileOptions,
+        limits: Limits,
+        cleanup: ExitStack,
+        workbook: bool = False,
     ) -> None:
         texts = _ended(text_chunks(stream, options.charset))
         head, last = next(texts)
-        if b"\0" in head[:4096].partition(b"\n")[0]:
-            remedy = "If it is UTF-16, say so with the media type's charset. Else name its format."
+        if head.startswith((b"\x1f", b"PAR1\x15")) or b"\0" in head[:4096].partition(b"\n")[0]:
+            remedy = (
+                "Name its real format with Content-Type, gzip with Content-Encoding, or UTF-16 "
+                "with the type's charset."
+            )
             raise unreadable("The file is not text", remedy)
-        self._layout = layout = layout_of(head, options)
+        self._layout = layout = layout_of(head, options)._replace(workbook=workbook)
         self._positions = {name: index for index, name in enumerate(layout.names)}
         self._repeated = {name for name, count in Counter(layout.names).items() if count > 1}
         self._may_total = options.skip_footer != 0
@@ -55,7 +63,9 @@ class CsvSource:
         cells = started.result() if started and columns == names else self._parser(*part, wanted)()
 
         def column(name: str) -> Column:
-            return CsvColumn(cells, self._positions[name], wanted.numbers.get(name))
+            return CsvColumn(
+                cells, self._positions[name], wanted.numbers.get(name), self._layout.workbook
+            )
 
         lines, ends = chunk.lines, chunk.last if self._may_total else None
         return Frame(

@@ -53,9 +53,9 @@ def source_of(file: File, options: FileOptions, limits: Limits, cleanup: ExitSta
         if found == "csv":
             return CsvSource(stream, options, limits, cleanup)
         text = sheet_as_text(stream, options, limits, cleanup)
-        source = CsvSource(text, options._replace(separator=",", charset=None), limits, cleanup)
-        source.point = "certain"
-        return source
+        return CsvSource(
+            text, options._replace(separator=",", charset=None), limits, cleanup, workbook=True
+        )
     from app.readers.arrow_source import ArrowSource, ParquetSource
 
     if found == "arrow stream":

@@ -58,8 +58,6 @@ class Conventions:
         self.shown: dict[Kind, set[int]] = {Kind.NUMBER: set(), Kind.DATE: set()}
         self.assumed: set[Kind] = set()  # some column follows the first, merely by custom
         self.point = point
-        if point == "certain" and decimal is None:
-            self.shown[Kind.NUMBER].add(0)
 
 
 class Judge:
@@ -162,6 +160,17 @@ class Judge:
         )
         return Numbers(*_in_unit(np.array([values, cells.fractions]), SECONDS_IN[time_unit]))
 
+    def refuse_unproven(self, cells: Cells | Floats) -> None:
+        """For cells that cannot lean on what others have shown."""
+        if (
+            isinstance(cells, Cells)
+            and self.kind in CHOICES
+            and self.kind not in self._conventions.given
+        ):
+            differing = (cells.first < cells.second) | (cells.first > cells.second)
+            if differing.any() and (np.isnan(cells.first) == np.isnan(cells.second)).all():
+                raise AmbiguousError(int(differing.argmax()), CHOICES[self.kind])
+
     def _chosen(self, cells: Cells, kind: Kind, last_word: bool) -> int:
         if self.convention is not None or kind not in CHOICES:
             return self.convention or 0
@@ -172,7 +181,8 @@ class Judge:
         customary = cells.customary[differing].all() and (
             kind is Kind.DATE or self._conventions.point != "doubtful"
         )
-        if last_word and len(shown) == 1:
+        # Another column may settle what custom leaves open, but not overturn it.
+        if last_word and len(shown) == 1 and not (customary and 1 in shown):
             self.convention = next(iter(shown))
         elif last_word and customary and not shown:
             self.convention = 0

@@ -4,11 +4,13 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import cache
 
+import numpy as np
+
 from app.errors import GramfitError, Place, quoted
 from app.limits import Limits
 from app.readers import json_forms
 from app.readers.backlog import Backlog
-from app.readers.cells import CellError
+from app.readers.cells import CellError, Cells
 from app.readers.json_document import decode
 from app.readers.json_records import records_in
 from app.readers.judge import Conventions, Judge
@@ -115,13 +117,13 @@ def _refuse_late(name: str, records: WholeSource, locate: Callable[[int], Place]
     """Text would be left out anyway. Numbers would have been a feature, missing until now."""
     judge = Judge(Conventions())
     try:
-        judge.observe(records.column(name).cells())
+        judge.observe(cells := records.column(name).cells())
     except CellError:
         return
     if judge.final_kind in (Kind.NUMBER, Kind.DATE):
-        place = locate(0)
+        place = locate(int(np.isnan(cells.first if isinstance(cells, Cells) else cells).argmin()))
         detail = (
-            f"The key {quoted(name)} first appears after line {place['line']}, so all the rows "
+            f"The key {quoted(name)} first appears in line {place['line']}, so all the rows "
             "before lack it. Say which columns to use with features or a formula."
         )
         raise GramfitError("invalid_data", detail, column=name, option="features").at(**place)

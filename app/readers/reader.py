@@ -153,6 +153,8 @@ class Reader:
         judge = self._judges[name]
 
         def read(cells: Cells | Floats) -> Numbers:
+            if page.frame.foreign:
+                judge.refuse_unproven(cells)
             # Custom or another column may decide after a few frames. Otherwise all are consulted.
             for last_word, frames in ((False, _PATIENCE), (True, None)):
                 with suppress(AmbiguousError):

@@ -8,9 +8,8 @@ from numpy.typing import NDArray
 from app.errors import Place
 from app.readers.cells import Column
 
-# What 1.137 is, where no cell of its column says. Beside semicolons it is as likely a thousand, and
-# a workbook's own numbers are certainly written with a point.
-Point = Literal["doubtful", "customary", "certain"]
+# Whether 1.137 has a decimal point if no cell says. Beside semicolons it is as likely a thousand.
+Point = Literal["doubtful", "customary"]
 
 
 class FileOptions(NamedTuple):
@@ -39,6 +38,7 @@ class Frame(NamedTuple):
     column: Callable[[str], Column]
     locate: Callable[[int], Place] | None = None  # from one of its rows to a place in a file
     ends_sheet: bool | None = None  # None unless its table may end in a row of totals
+    foreign: bool = False  # its file is written unlike the first, whose conventions need not hold
 
 
 class Source(Protocol):

@@ -56,8 +56,11 @@ def _number_style(decimal: str, thousands: str) -> NumberStyle:
             f"[1-9][0-9]?(?:[{thousands}][0-9]{{2}})+[{thousands}][0-9]{{3}}",  # lakhs and crores
         )
     )
-    digits = f"(?:(?:[0-9]+|{grouped})(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)"
-    unit = f"(?:{digits}(?:[eE]{sign}?[0-9]+|{space}(?:%|{currency}))?|{currency}{space}{digits})"
+    ungrouped = f"(?:[0-9]+(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)"
+    digits = f"(?:{ungrouped}|(?:{grouped})(?:[{decimal}][0-9]*)?)"
+    # Thousands are never grouped before an exponent, so 1.125e3 has one reading.
+    scientific = f"{ungrouped}[eE]{sign}?[0-9]+"
+    unit = f"(?:{digits}(?:{space}(?:%|{currency}))?|{currency}{space}{digits}|{scientific})"
     accounting = rf"\({unit}\)|{currency}{space}(?:{sign}{digits}|\({digits}\))"
     dropped = dict.fromkeys(f"{_CURRENCIES}{_SPACES}'’){thousands}", "")
     minus = dict.fromkeys("−–(", "-")
@@ -67,13 +70,15 @@ def _number_style(decimal: str, thousands: str) -> NumberStyle:
 
 
 NUMBER_STYLES = (_number_style(".", ","), _number_style(",", "."))
-# Of the spellings that fit both styles: 1.137, and dollars or pounds.
-CUSTOMARY_NUMBER = "[.$£]"
+# Of the spellings that fit both styles: dollars, pounds, and 1.137 with no other currency.
+CUSTOMARY_NUMBER = f"[$£]|^[^{_CURRENCIES}]*[.][^{_CURRENCIES}]*$"
 
 MARKERS = ("NA", "N/A", "NaN", "#N/A")
 WORDS = {
     "": Reading(Meaning.BLANK),
     **dict.fromkeys([marker.lower() for marker in MARKERS], Reading(Meaning.MARKER)),
+    # An accountant's zero.
+    **{f"{sign}{gap}-": Reading(Meaning.NUMBER, 0.0, 0.0) for sign in "$£€" for gap in ("", " ")},
     "true": Reading(Meaning.BOOLEAN, 1.0, 1.0),
     "false": Reading(Meaning.BOOLEAN, 0.0, 0.0),
     **{
@@ -103,6 +108,7 @@ _DATE_FORMS = {
     f"([0-9]{{4}})[-/ ]{_MONTH}[-/ ]{_DAY}": "ymd",
     f"{_MONTH}[- ]([0-9]{{4}})": "my",
     "([0-9]{4})-(0[1-9]|1[0-2])": "ym",
+    "(0?[1-9]|1[0-2])/([12][0-9]{3})": "my",
     "([0-9]{4})([0-9]{2})([0-9]{2})": "ymd",
 }
 _WEEKDAY = "(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"

@@ -3,19 +3,25 @@
 import math
 import re
 from collections.abc import Mapping
+from itertools import islice
 
 import numpy as np
 
 from app.arrays import Ints
 from app.errors import GramfitError, Place, described, quoted
-from app.readers.csv_records import LINE, START, cells_of
+from app.readers.csv_records import LINE, START, STOP, cells_of
 from app.table import Block, Numbers
 
-_TOTAL = r"(?:grand |sub-? ?)?totals?"
-_ANYWHERE = re.compile(rf'(?im)(?:^|[\t,;|])[ "]*{_TOTAL}:?[ "]*(?:$|[\t,;|])'.encode())
+# Found by its end, since a literal is what `re` searches for fastest.
+_ENDS_IN_TOTAL = [re.compile(word + rb'[sS]?:?[ "]*[\n\t,;|]') for word in (b"otal", b"OTAL")]
+_ANYWHERE = re.compile(r"(?i)(?:.* |sub-?)?totals?:?")
 _AT_THE_END = re.compile(
-    rf"(?i){_TOTAL}\b.*|.* totals?:?|(?:sum|summe|gesamt\w*|totaal|totale|somme|average|avg|mean):?"
+    r"(?i)(?:grand |sub-? ?)?totals?\b.*"
+    r"|(?:sum|summe|gesamt\w*|totaal|totale|somme|average|avg|mean):?"
 )
+# Notes and other summaries may follow the totals.
+_LAST_ROWS = 4
+_MOST_LOOKED_AT = 50
 # Among fewer rows, the last is too often the sum of the others by chance, as in 0, 1, 2, 3.
 _FEWEST_SUMMED = 4
 # Totals are often saved with fewer digits than their parts.
@@ -31,22 +37,31 @@ def _refusal(place: Place, sign: str) -> GramfitError:
     return GramfitError("invalid_data", detail, **place).at(option="skip_footer")
 
 
-def refuse_labelled_totals(text: bytes, records: Ints, separator: str, first_row: int) -> None:
-    """`records` are the last of a table. If they are all of it, subtotals are looked for too."""
-    row, start = len(records) - 1, int(records[0, START])
-    if (
-        not first_row
-        and (b"otal" in text or b"OTAL" in text)
-        and (found := _ANYWHERE.search(text, start))
-    ):
-        row = int(np.searchsorted(records[:, START], found.start(), "right")) - 1
-    for cell in map(str.strip, next(cells_of(text, records[row : row + 1], separator))):
-        # "average" may just as well be a rating, which other rows would have too.
-        if _AT_THE_END.fullmatch(cell) and (
-            "total" in cell.lower() or text.count(cell.encode(), start) == 1
-        ):
-            place: Place = {"row": first_row + row, "line": int(records[row, LINE])}
-            raise _refusal(place, f"it says {quoted(cell)}")
+def refuse_labelled_totals(
+    text: bytes, records: Ints, separator: str, first_row: int, last: bool
+) -> None:
+    """Subtotals anywhere, and totals by any name if these are the table's `last` records."""
+    start, stop = records.item(0, START), records.item(-1, STOP) + 1
+    suspects = dict.fromkeys(
+        range(max(len(records) - _LAST_ROWS, 0), len(records)) if last else (), True
+    )
+    for pattern, letter in zip(_ENDS_IN_TOTAL, (b"l", b"L"), strict=True):
+        found = pattern.finditer(text, start, stop) if text.find(letter, start) >= 0 else ()
+        for match in islice(found, _MOST_LOOKED_AT):
+            suspects.setdefault(
+                int(np.searchsorted(records[:, START], match.start(), "right")) - 1, False
+            )
+    rows = sorted(suspects)
+    for row, cells in zip(rows, cells_of(text, records[rows], separator), strict=True):
+        for cell in map(str.strip, cells):
+            # "average" may just as well be a rating, which other rows would have too.
+            if _ANYWHERE.fullmatch(cell) or (
+                suspects[row]
+                and _AT_THE_END.fullmatch(cell)
+                and text.count(cell.encode(), start) == 1
+            ):
+                place: Place = {"row": first_row + row, "line": records.item(row, LINE)}
+                raise _refusal(place, f"it says {quoted(cell)}")
 
 
 class RunningTotals:
@@ -65,12 +80,15 @@ class RunningTotals:
                 self._sums[name] = self._sums.get(name, 0.0) + total
 
     def end(self, block: Block) -> None:
-        last = {name: float(values[-1]) for name, (values, _) in block.numbers.items()}
-        summed = [
-            math.isclose(self._sums[name] - value, value, rel_tol=_CLOSE)
-            for name, value in last.items()
-            if abs(value) > 0
-        ]
-        if self._rows > _FEWEST_SUMMED and len(summed) > 1 and all(summed):
-            raise _refusal(block.place(block.size - 1), "each number is the sum of those above it")
+        above = self._sums
+        for back in range(1, min(_LAST_ROWS, block.size, self._rows - _FEWEST_SUMMED) + 1):
+            cells = {name: values.item(-back) for name, (values, _) in block.numbers.items()}
+            cells = {name: value for name, value in cells.items() if abs(value) > 0}
+            above = above | {name: above[name] - value for name, value in cells.items()}
+            if len(cells) > 1 and all(
+                math.isclose(above[n], v, rel_tol=_CLOSE) for n, v in cells.items()
+            ):
+                raise _refusal(
+                    block.place(block.size - back), "each number is the sum of those above it"
+                )
         self._sums, self._rows = {}, 0

@@ -6,6 +6,7 @@ and it aborts when it gets none. Standard output starts with a line of JSON: {} 
 
 import csv
 import io
+import re
 import sys
 from contextlib import suppress
 from typing import Any
@@ -19,14 +20,23 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
+# After a number such as 1.125, so that it cannot be taken for 1125. It is no part of a label.
+CERTAIN = "e+000"
+_THREE_DECIMALS = re.compile(r"\.[0-9]{3}(?=,)")
 _HEAD_ROWS = 100
 # Status 1 is for a damaged workbook. Any other, or a signal, is for a lack of memory.
 _TOO_LARGE = 3
 
 
+def _numbers(cells: list[Any]) -> str:
+    """By way of JSON, whose writer is many times faster at floats."""
+    text = (orjson.dumps(cells).decode()[1:-1] + ",").replace(".0,", ",")
+    return _THREE_DECIMALS.sub(rf"\g<0>{CERTAIN}", text)[:-1]
+
+
 def _spelled(cell: Any, decimal: str) -> Any:
     if type(cell) is float:
-        return orjson.dumps(cell).decode().removesuffix(".0").replace(".", decimal)
+        return _numbers([cell]).replace(".", decimal)
     if type(cell) is str:
         # So that a line's number is its row's.
         return cell.replace("\r", "").replace("\n", " ")
@@ -82,10 +92,7 @@ def main(memory: int, sheet: str | None, sought: list[str], decimal: str) -> Non
         write = csv.writer(output, lineterminator="\n").writerow
         for row in rows:
             if decimal == "." and set(map(type, row)) == {float}:
-                # JSON's writer is many times faster at floats.
-                output.write(
-                    (orjson.dumps(row).decode()[1:-1] + ",").replace(".0,", ",")[:-1] + "\n"
-                )
+                output.write(_numbers(row) + "\n")
             else:
                 write([_spelled(cell, decimal) for cell in row])
     output.flush()

@@ -26,7 +26,7 @@ from app.service.queries import Queries, add_answers, new_weights, queries_for, 
 from app.service.report import warnings_of
 from app.service.saved import Saved, fit_of, opened
 from app.solver.moments import as_batch, faded
-from app.table import Kind, Table
+from app.table import Block, Kind, Table
 
 
 def predict(request: PredictRequest, limits: Limits) -> PredictReply:
@@ -37,8 +37,8 @@ def predict(request: PredictRequest, limits: Limits) -> PredictReply:
 
 def predict_file(
     options: PredictFileOptions, file: File, limits: Limits, cleanup: ExitStack
-) -> Iterator[PredictReply]:
-    """A reply for each block of the file's rows."""
+) -> Iterator[tuple[Block, PredictReply]]:
+    """Each block of the file's rows, with its reply."""
     saved = opened(options.model, limits)
     spec, weights = saved.spec, options.model["specification"]["weights"]
     columns = Columns(spec.inputs, frozenset(spec.inputs), False)
@@ -46,7 +46,7 @@ def predict_file(
     for block, found in rows_to_predict(spec, table, weights):
         known = new_weights(spec, options.new_weights, found, block.size, "the file")
         asked = Queries(block, known, refuse_missing=options.missing == "error")
-        yield answers(saved, asked, options.confidence)
+        yield block, answers(saved, asked, options.confidence)
 
 
 def answers(saved: Saved, asked: Queries, confidence: float | None) -> PredictReply:

@@ -87,13 +87,13 @@ def test_predict_writes_what_the_fit_would_give(tmp_path):
     at = ['--predict-at=[80, 10, "harbour"]', '--predict-at=[null, 3, "centre"]']
     reply = gramfit("fit", FLATS, "--formula", "log(rent) ~ .", "--include", "model", "--json", *at)
     (tmp_path / "model.json").write_text(reply)
-    rows = b"district;age;area\nharbour;10;80\ncentre;3;\n"
+    rows = b"district;age;area\nharbour;10;80\n;;\ncentre;3;\n"
     first, second = csv.DictReader(
         io.StringIO(gramfit("predict", tmp_path / "model.json", "-", given=rows))
     )
     wanted = {name: values[0] for name, values in json.loads(reply)["predictions"].items()}
-    assert {name: json.loads(text) for name, text in first.items()} == wanted
-    assert second["value"] == ""
+    assert {name: json.loads(text) for name, text in first.items()} == {**wanted, "line": 2}
+    assert (second["value"], second["line"]) == ("", "4")
 
 
 @pytest.mark.parametrize(

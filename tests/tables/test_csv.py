@@ -102,6 +102,7 @@ def test_a_note_with_quotes_and_line_ends_keeps_the_lines_counted():
     [
         ('x,y\n0,0\n1,"1,137"', 3, {"decimal": "."}, 1137),
         ("x;y\n0;0\n1;1,137", 3, {"decimal": ","}, 1.137),
+        ("x,y\n0,0 €\n1,1.250 €", 3, {"decimal": ","}, 1250),
         ("x;y\n0;0\n1;1.137", 3, {"decimal": ","}, 1137),
         ("x,y\n03/04/2026,0\n03/05/2026,30", 2, {"date_order": "dmy"}, 1),
         ("x,y\n03/04/2026,0\n03/05/2026,30", 2, {"date_order": "mdy"}, 30),
@@ -127,6 +128,12 @@ def test_an_ambiguous_file_names_the_line_and_the_option(text, line, settled_by,
         ("x,y\n0,1\n1,2,5\n2,5", "invalid_data", 3),
         ('k,x,y\n"a,0,1\nb,1,2\n', "invalid_data", 2),
         ('k,x,y\n"a,0,1\nb,1,2\n"c,2,4\nd,3,4', "invalid_data", 2),
+        ('k,x,y\na,0,1\n",1,2\n",2,4\nd,3,4', "invalid_data", 3),
+        ('ids,x,y\n"1,2",0,0\n"3,4",1,1.125', "invalid_value", 3),
+        ("k,x,y\na,1,2\nb,2,5\nSum,3,7\nSource: the till,,", "invalid_data", 4),
+        ("k,x,y\na,1,2\na Total,1,2\n" + "b,2,5\n" * 9, "invalid_data", 3),
+        ("x,y\n1,3\n2,5\n3,7\n4,8\n10,23\n4,4", "invalid_data", 6),
+        ("x,y,\n0,1,\n1,2,5\n2,5,", "invalid_data", 3),
         ("x,y\nm,s\n0,1\n1,2", "invalid_value", 2),
         ("x,y\n0,1\n1,2\nx,y\n2,4", "invalid_value", 4),
         ("x,y\n0,1\n1,0x1F\n2,4", "invalid_value", 3),
@@ -198,3 +205,36 @@ def test_many_cells_mean_what_each_would_alone(texts):
     assert many.meanings[: len(texts)].tolist() == each.meanings.tolist()
     for name in ("first", "second", "fractions"):
         assert getattr(many, name)[: len(texts)].tobytes() == getattr(each, name).tobytes()
+
+
+@pytest.mark.parametrize(
+    ("text", "dropped"),
+    [
+        ("7,\n8,\n0,1\n1,3\n2,6", 2),
+        (",smoker,x,y\n0,n,0,1\n1,y,1,3\n2,n,2,6", 0),
+        ("Unnamed: 0.1,Unnamed: 0,x,y\n0,5,0,1\n1,7,1,3\n2,6,2,6", 0),
+        ("x,y,,\n0,1,,\n1,3,,check this\n2,6,,", 0),
+        ("# x y\n0 1\n1 3\n2 6", 0),
+        ("x,y\n $- ,1\n$1,3\n$2,6", 0),
+    ],
+)
+def test_the_table_is_found_whole(text, dropped):
+    reply = fit_file(text)
+    assert reply["coefficients"] == fit(x=[0, 1, 2], y=[1, 3, 6])["coefficients"]
+    assert reply["statistics"]["n_dropped"] == dropped
+
+
+def test_a_subtotal_is_found_in_any_chunk(small_frames):
+    rows = "a,1,2\nb,2,5\n" * 100
+    assert refusal(fit_file, f"k,x,y\n{rows}Subtotal,3,7\n{rows}").place["line"] == 202
+
+
+def test_one_files_decimal_point_says_nothing_of_a_file_with_semicolons():
+    error = refusal(fit_file, "x,y\n0,0.5\n1,2.5", "x;y\n2;1.200\n3;1.350")
+    assert (error.place["file"], error.place["option"]) == ("part1", "decimal")
+
+
+@pytest.mark.parametrize("mark", ".,")
+def test_a_mark_before_an_exponent_is_the_decimal_one(mark):
+    text = "x;y\n1;1.125e3\n2;2.125e3\n3;3.125e3\n".replace(".", mark)
+    assert field(fit_file(text), "estimate") == [125, 1000]

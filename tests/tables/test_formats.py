@@ -5,6 +5,7 @@ import json
 from decimal import Decimal
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 from hypothesis import given
@@ -200,3 +201,24 @@ def test_a_damaged_file_gives_a_fit_or_a_refusal(media_type, data):
         assert fit_file(bytes(content), formula=FORMULA)["statistics"]["n"] <= tables.ROWS
     except GramfitError as error:
         assert error.detail  # noqa: PT017
+
+
+def test_a_workbooks_own_numbers_are_never_thousands():
+    rows = [["x", "y"], [1, 1.125], [2, 2.375, None, 99], [3, "3,5"]]
+    assert refusal(fit_file, tables.as_workbook(data=rows)).place["option"] == "decimal"
+    assert field(fit_file(tables.as_workbook(data=rows), decimal=","), "estimate")[1] == 1.1875
+    terms = field(fit_file(tables.as_workbook(data=rows[:3]), formula="x ~ C(y)"), "term")
+    assert terms == ["intercept", "y[2.375]"]
+
+
+def test_what_pandas_keeps_outside_the_columns():
+    frame = pd.DataFrame(
+        {"z": [1, 5, 2, 4], "y": [2, 4, 7, 8]}, pd.RangeIndex(2020, 2028, 2, name="year")
+    )
+    assert fit_file(frame.to_parquet(row_group_size=3)) == fit_file(frame.to_csv())
+    frame["month"] = pd.period_range("2026-01", periods=4, freq="M")
+    assert refusal(fit_file, frame.to_parquet()).place == {"column": "month"}
+
+
+def test_nothing_may_follow_an_arrow_stream():
+    assert refusal(fit_file, tables.as_arrow(TABLE) * 2).code == "malformed_body"
