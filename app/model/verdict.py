@@ -77,14 +77,14 @@ def notices_on(fit: Fit, verdict: Verdict) -> list[Notice]:
         notices.append(Notice("undefined", message))
     elif fit.df_residual <= 0:
         message = (
-            "There are as many coefficients as rows, so nothing is left to estimate the error "
-            "from: errors, tests and intervals are null. Add rows, or remove terms."
+            "n is no more than the number of coefficients, so nothing is left to estimate the "
+            "error from: errors, tests and intervals are null. Add rows, or remove terms."
         )
         notices.append(Notice("no_residual_df", message))
     elif squares.perfect:
         message = (
-            "The residuals are no larger than the rounding of the data. Errors are 0, and tests "
-            "and the likelihood are null."
+            "The residuals are too small beside the data to be told from rounding. Errors are 0, "
+            "and tests and the likelihood are null."
         )
         notices.append(Notice("perfect_fit", message))
     if squares.constant:

@@ -35,7 +35,9 @@ class Factor(NamedTuple):
 
 
 @helper
-def _judge(factor: Factor, column: int, length: float, noise: Noise, rank: int) -> bool:
+def _judge(
+    factor: Factor, column: int, length: float, noise: Noise, rank: int, candidate: bool
+) -> bool:
     rounding = magnitude = 0.0
     for other in range(column + 1):
         multiplier = abs(factor.remainders[0, column, other])
@@ -45,7 +47,9 @@ def _judge(factor: Factor, column: int, length: float, noise: Noise, rank: int) 
     if len(noise.shares):
         rounding *= noise.shares[min(rank, len(noise.shares) - 1)]
     factor.rounding[column], factor.magnitudes[column] = rounding, magnitude
-    factor.tolerances[column] = max(RESOLUTION * length, rounding + SUM_ERROR * magnitude)
+    # Nothing is divided by the response's remainder, so of exact data it needs no digits to spare.
+    least = RESOLUTION * length if candidate or rounding else 0.0
+    factor.tolerances[column] = max(least, rounding + SUM_ERROR * magnitude)
     return bool(math.sqrt(max(factor.pivots[0, column], 0.0)) > factor.tolerances[column])
 
 
@@ -82,9 +86,10 @@ def eliminate(gram: Floats, noise: Noise, candidates: int, most: int) -> Factor:
                 factor.remainders, column, step, factor.remainders, earlier, 0, earlier + 1
             )
         factor.pivots[0, column], factor.pivots[1, column] = dd.entry(gram, column, column)
-        resolved = _judge(factor, column, lengths[column], noise, rank) and rank < most
+        candidate = column < candidates
+        resolved = _judge(factor, column, lengths[column], noise, rank, candidate) and rank < most
         factor.resolved[column] = resolved
-        if resolved and column < candidates:
+        if resolved and candidate:
             kept[rank] = column
             rank += 1
     return factor

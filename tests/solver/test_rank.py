@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support.calls import codes, field, fit
+from tests.support.calls import codes, field, fit, merge
 from tests.support.digits import assert_digits
 
 A, B, NOISE = np.random.default_rng(1).normal(size=(3, 30))
@@ -86,3 +86,25 @@ def test_the_equation_reproduces_the_fitted_values(offset, degree):
     reply = fit(x=x, y=Y + 9, degree=degree, include=["residuals"])
     by_hand = eval(reply["equation"].removeprefix("y = ").replace("^", "**"), {"x": x})
     assert_digits(by_hand, reply["residuals"]["fitted"], 5.5)
+
+
+def test_whole_numbers_keep_residuals_that_are_tiny_beside_them():
+    ticks = np.arange(40) * 125_000_000_000
+    jitter = np.tile([1, -1, -1, 1], 10)
+    reply = fit(x=ticks, y=ticks + jitter)
+    assert_digits(reply["statistics"]["residual_std_error"], (40 / 38) ** 0.5, 4)
+    assert "perfect_fit" not in codes(reply)
+
+
+@given(st.integers(0, 2**32), st.integers(1, 4), st.sampled_from([0, 100, 3000]), st.booleans())
+def test_an_exact_polynomial_is_a_perfect_fit_whole_or_merged(seed, degree, offset, weighted):
+    rng = np.random.default_rng(seed)
+    x = np.sort(rng.choice(300, 40, replace=False)) + offset
+    y = np.polyval(rng.integers(1, 9, degree + 1), x)
+    weights = {"weights": "w"} if weighted else {}
+    columns = {"x": x, "y": y, "w": 10 ** rng.uniform(-3, 3, 40)}
+    options = {"features": ["x"], "degree": degree, "include": ["model"], **weights}
+    parts = [{k: v[at : at + 4] for k, v in columns.items()} for at in range(0, 40, 4)]
+    assert "perfect_fit" in codes(fit(columns=columns, **options))
+    models = [fit(columns=part, **options)["model"] for part in parts]
+    assert "perfect_fit" in codes(merge(models=models))
