@@ -76,3 +76,8 @@ def written(expression: Expression, beside: str = "") -> str:
         rest = zip(text[1:], operands[1:], strict=True)
         result = operands[0] + "".join(gap + sign + gap + operand for sign, operand in rest)
     return f"({result})" if _BINDING[op] <= _BINDING.get(beside, 0) else result
+
+
+def oscillates(expression: Expression) -> bool:
+    waves = ("sin", "cos", "sine", "cosine")
+    return expression.op in waves or any(map(oscillates, expression.args))

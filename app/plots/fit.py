@@ -9,16 +9,19 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from app.arrays import Floats
 from app.plots.points import colour_of, draw_cloud, marker_of
-from app.plots.scenes import Curve, FitScene
+from app.plots.scenes import Cloud, Curve, FitScene
 from app.plots.style import ACCENT, COLOURS, INK, MUTED, label, new_figure, percent
 
 # The days since 1970 that a date axis can show, with room for its margins.
 _CALENDAR = (-500_000, 2_500_000)
+_NARROWEST = 1e-10
 _BANDS = (("confidence", 1, 0.26), ("prediction", 3, 0.1))
 
 
 def draw_fit(scene: FitScene) -> Figure:
+    scene = _from_origins(scene)
     figure = new_figure(scene.title, 8, 5.2)
     axes = figure.add_subplot(xlabel=label(scene.x_name, 80), ylabel=label(scene.y_name, 50))
     axes.set_title(scene.note, color=MUTED)
@@ -55,11 +58,14 @@ def _draw_curves(axes: Axes, scene: FitScene) -> list[tuple[Any, str]]:
     shared = MUTED if scene.level_names else ACCENT
     colours = [colour_of(level) for level in range(len(scene.level_names))] or [ACCENT]
     key: dict[str, Any] = {"fit": Line2D([], [], color=shared, lw=2)}
-    for level, ((x, intervals), colour) in enumerate(zip(scene.curves, colours, strict=True)):
-        axes.plot(x, intervals[0], color=colour, lw=2, gid=f"fit-{level}", zorder=3)
     low, high = axes.get_ylim()
+    curves = [_broken_at_poles(curve, high - low) for curve in scene.curves]
+    for level, ((x, intervals), colour) in enumerate(zip(curves, colours, strict=True)):
+        axes.plot(x, intervals[0], color=colour, lw=2, gid=f"fit-{level}", zorder=3)
+    if all(curve is given for curve, given in zip(curves, scene.curves, strict=True)):
+        low, high = axes.get_ylim()
     axes.set_autoscaley_on(True)
-    for level, ((x, intervals), colour) in enumerate(zip(scene.curves, colours, strict=True)):
+    for level, ((x, intervals), colour) in enumerate(zip(curves, colours, strict=True)):
         # Any more bands would hide each other.
         for name, row, opacity in _BANDS if len(colours) <= len(COLOURS) else ():
             if np.isfinite(intervals[row : row + 2]).all(axis=0).any():
@@ -72,6 +78,47 @@ def _draw_curves(axes: Axes, scene: FitScene) -> list[tuple[Any, str]]:
     bottom, top = axes.get_ylim()
     axes.set_ylim(max(bottom, low - (high - low)), min(top, high + (high - low)))
     return [(handle, name) for name, handle in key.items()]
+
+
+def _broken_at_poles(curve: Curve, height: float) -> Curve:
+    """At a pole, a curve leaps against its direction and by more than the data's whole height."""
+    steps = np.diff(curve.intervals[0])
+    signs = np.sign(steps)
+    against = (signs[1:-1] != signs[:-2]) & (signs[1:-1] != signs[2:])
+    poles = np.flatnonzero(against & (np.abs(steps[1:-1]) > 2 * height)) + 2
+    if not len(poles):
+        return curve
+    x, intervals = curve
+    return Curve(np.insert(x, poles, x[poles]), np.insert(intervals, poles, np.nan, axis=1))
+
+
+def _from_origins(scene: FitScene) -> FitScene:
+    """An axis collapses where its values differ only in their last digits."""
+    x, y, levels = scene.cloud
+    left, bottom = 0.0 if scene.dated else _origin(x), _origin(y)
+
+    def moved(curve: Curve) -> Curve:
+        return Curve(curve.x - left, curve.intervals - bottom)
+
+    def named(name: str, origin: float) -> str:
+        return f"{label(name, 24)} {'−' if origin > 0 else '+'} {abs(origin)!r}" if origin else name
+
+    if not left and not bottom:
+        return scene
+    if not scene.curves:  # the diagonal needs both axes alike
+        left = bottom = left or bottom
+    return scene._replace(
+        x_name=named(scene.x_name, left),
+        y_name=named(scene.y_name, bottom),
+        cloud=Cloud(x - left, y - bottom, levels),
+        curves=[*map(moved, scene.curves)],
+        predicted=scene.predicted and moved(scene.predicted),
+    )
+
+
+def _origin(values: Floats) -> float:
+    low, high = float(np.nanmin(values)), float(np.nanmax(values))
+    return low if 0 < high - low < _NARROWEST * abs(low) else 0.0
 
 
 def _draw_predicted(axes: Axes, predicted: Curve) -> Any:

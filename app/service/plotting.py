@@ -9,7 +9,9 @@ import numpy as np
 
 from app.arrays import Floats, Ints
 from app.design.blocks import numbering
+from app.design.expression import oscillates
 from app.design.inversion import invert
+from app.design.terms import Specification
 from app.errors import GramfitError
 from app.job import reserve
 from app.limits import Limits
@@ -31,6 +33,8 @@ from app.table import SECONDS_IN, Block, Blocks, Labels, Numbers, TimeUnit
 MEDIA_TYPES = {"svg": "image/svg+xml", "png": "image/png"}
 
 _GRID = 400
+# Shared among the levels: several points for each pixel.
+_WAVE_GRID = 5000
 _MOST_LEVELS = 24
 _MOST_PREDICTED = 200
 _DRAWING_BYTES = 48 * 2**20
@@ -174,9 +178,18 @@ def _curve(plan: Plan, fit: Fit, reach: Floats, level: int) -> scenes.Curve:
 
     # Some of the data's own values resolve a bend where they crowd, and are in every term's domain.
     own = np.unique(np.append(reach[:: len(reach) // 100 + 1], [reach.min(), reach.max()]))
-    shares = np.linspace(0, 1, _GRID)
+    shares = _grid(spec, len(fit.design.levels[0]) if spec.categories else 1)
     with suppress(GramfitError):
         return along(
             np.union1d(own, np.clip(own[0] * (1 - shares) + own[-1] * shares, own[0], own[-1]))
         )
     return along(own)
+
+
+def _grid(spec: Specification, curves: int) -> Floats:
+    """From 0 to 1."""
+    if not any(map(oscillates, spec.variables)):
+        return np.linspace(0, 1, _GRID)
+    # At even steps, a wave that is too short for them would be drawn as a long one.
+    count = max(_WAVE_GRID // curves, _GRID)
+    return (np.arange(count) + np.random.default_rng(0).random(count)) / count

@@ -162,3 +162,26 @@ def test_concurrent_plots_do_not_mix(client):
 
     with ThreadPoolExecutor(6) as pool:
         assert list(pool.map(plot, range(6))) == list(map(plot, range(6)))
+
+
+def test_a_short_wave_is_not_drawn_as_a_long_one():
+    t = np.random.default_rng(3).uniform(0, 399, 500)
+    t[:2] = 0, 399
+    y = np.sin(2 * np.pi * t) + t % 0.01
+    x, line = drawn(x=t, y=y, formula="y ~ fourier(x, 1, 1)")["fit-0"].get_data()
+    assert min(np.ptp(line[x // 1 == cycle]) for cycle in range(399)) > 1.5
+
+
+def test_a_line_does_not_cross_a_pole():
+    x = np.array([-4, -3, -2, -1, 1.1, 2, 3, 4.2])
+    line = drawn(x=x, y=1 / x + x % 0.01, formula="I(1/y) ~ x")["fit-0"]
+    y = line.get_ydata()
+    assert not (y[1:] * y[:-1] < 0).any()
+    assert np.ptp(line.axes.get_ylim()) < 10
+
+
+def test_an_axis_resolves_timestamps():
+    steps = np.arange(20)
+    points = drawn(x=1.7e15 + steps, y=steps % 3)["points-0"]
+    assert points.axes.get_xlabel() == "x − 1700000000000000.0"
+    assert np.ptp(points.axes.get_xlim()) < 25
