@@ -67,3 +67,6 @@ class Table(Blocks, Protocol):
     def names(self) -> Sequence[str]: ...
 
     def kinds(self, names: Sequence[str]) -> list[Kind]: ...
+
+    def continues(self, name: str, kind: Kind) -> None:
+        """What a column of labels has held before, which settles whether NA is one of them."""

@@ -127,6 +127,19 @@ class Layout:
         moved = ((m, tuple((c, levels[c][level]) for c, level in cell)) for m, cell in self.keys)
         return np.array([wider._index[key] for key in moved])
 
+    def renamed_in(
+        self, other: "Layout", variables: Sequence[int], categories: Sequence[int]
+    ) -> Ints:
+        """Where these columns are in a layout that numbers variables and categories as given."""
+        keys = (
+            (
+                tuple(sorted(variables[v] for v in monomial)),
+                tuple(sorted((categories[c], level) for c, level in cell)),
+            )
+            for monomial, cell in self.keys
+        )
+        return np.array([other._index[key] for key in keys])
+
     def _columns(self, spec: Specification) -> Columns:
         index = self.product_index
         products = np.array([(index[m[:-1]], m[-1]) if m else (0, 0) for m in index], np.int64)

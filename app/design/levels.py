@@ -1,6 +1,7 @@
 """A design: a specification with the levels that its categories turned out to have."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from decimal import Decimal
 from functools import lru_cache
@@ -97,12 +98,22 @@ def _named(
             levels,
             layout,
             coding,
-            [_name(spec, levels, column) for column in coding.columns],
+            _names(spec, levels, coding.columns),
             [spelling(spec, levels, column, {}) for column in coding.columns],
             written(spec.target),
         )
         for coding in codings
     ]
+
+
+def _names(spec: Specification, levels: Levels, columns: Sequence[Column]) -> list[str]:
+    """A column that is called x^2 gets backticks if the model also has the square of x."""
+    names = [_name(spec, levels, column) for column in columns]
+    counts = Counter(names)
+    for index, column in enumerate(columns):
+        if counts[names[index]] > 1 and "`" in (spelled := spelling(spec, levels, column, {})):
+            names[index] = spelled
+    return names
 
 
 def _name(spec: Specification, levels: Levels, column: Column) -> str:

@@ -1,5 +1,6 @@
 """The specification of a model: what is fitted, apart from any data."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -73,6 +74,22 @@ def term_name(expression: Expression) -> str:
     if expression.op != "column":
         return written(expression)
     return "`intercept`" if expression.text == "intercept" else expression.text
+
+
+def term_names(spec: Specification) -> list[str]:
+    """Terms that would share a name, as x and C(x) would, go by their spelling in a formula."""
+
+    def spelled(atom: Atom) -> str:
+        name = bare_column(atom) if atom.parts else atom.column
+        if name is None:
+            return atom.name
+        return f"C({formula_name(name)})" if atom.declared else formula_name(name)
+
+    counts = Counter(term.name for term in spec.terms)
+    return [
+        term.name if counts[term.name] == 1 else ":".join(map(spelled, term.atoms))
+        for term in spec.terms
+    ]
 
 
 def power_part(base: Expression, power: int) -> Part:

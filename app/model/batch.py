@@ -34,7 +34,7 @@ from app.stats.intervals import (
 
 class Assessed(NamedTuple):
     tables: Floats
-    overall: Floats  # with a condition number only where the fit is ordinary
+    overall: Floats  # with the raw condition number only where the fit is ordinary
 
 
 class Questions(NamedTuple):
@@ -63,21 +63,23 @@ def _quantiles(design: Design, batch: Moments, confidence: float) -> Floats:
 
 
 def assess(design: Design, batch: Moments, confidence: float) -> Assessed:
-    count, quantiles = len(batch.weights), _quantiles(design, batch, confidence)
+    return _assessed(design, batch, _quantiles(design, batch, confidence))
+
+
+def estimate(design: Design, batch: Moments) -> Assessed:
+    """Without intervals, and with a centred condition number only where it may be high.
+
+    What it has is right for any fit of this design.
+    """
+    return _assessed(design, batch, np.full(len(batch.weights), np.nan))
+
+
+def _assessed(design: Design, batch: Moments, quantiles: Floats) -> Assessed:
+    count = len(quantiles)
     tables = np.empty((count, figures.TABLE_ROWS, len(design.names)))
     overall = np.empty((count, figures.OVERALL_FIELDS))
     columns, basis = design.layout.columns, design.coding.basis
     _assess(tables, overall, columns, basis, batch, quantiles, design.spec.intercept)
-    return Assessed(tables, overall)
-
-
-def estimate(design: Design, batch: Moments) -> Assessed:
-    """Without tests, intervals or conditioning. What it has is right for any fit of this design."""
-    count = len(batch.weights)
-    tables = np.empty((count, figures.TABLE_ROWS, len(design.names)))
-    overall = np.empty((count, figures.OVERALL_FIELDS))
-    columns, basis = design.layout.columns, design.coding.basis
-    _assess(tables, overall, columns, basis, batch, np.full(count, np.nan), design.spec.intercept)
     return Assessed(tables, overall)
 
 
@@ -130,12 +132,14 @@ def _assess(
             spreads[column] *= sigma
         quantile = quantiles[index]
         figures.fill_figures(table, whole, solution, moments.weights, sigma, spreads, quantile)
-        if _all_finite(table.ravel()) and math.isfinite(
-            whole[figures.F_VALUE] + whole[figures.SIGMA]
-        ):
+        tested = math.isfinite(whole[figures.F_VALUE] + whole[figures.SIGMA])
+        complete = tested and _all_finite(table.ravel())
+        centred_at_most = solution.amplification * math.sqrt(len(spreads))
+        if complete or centred_at_most > ILL_CONDITIONED:
             raw, centred, _ = condition_numbers(solution, intercept)
-            if centred <= ILL_CONDITIONED and not offsets_cancel(raw, centred):
-                whole[figures.RAW_CONDITION], whole[figures.CENTRED_CONDITION] = raw, centred
+            whole[figures.CENTRED_CONDITION] = centred
+            if complete and centred <= ILL_CONDITIONED and not offsets_cancel(raw, centred):
+                whole[figures.RAW_CONDITION] = raw
 
 
 @kernel

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from app.design.levels import Design, designs_of
-from app.design.terms import Specification
+from app.design.terms import Specification, term_names
 from app.model.summing import Sums
 from app.solver.basis import CONSTANT, RESPONSE
 from app.solver.moments import Moments
@@ -86,7 +86,7 @@ def anova_of(fit: Fit) -> list[Source]:
         # With no intercept to take it, the response's origin belongs to the terms.
         explained += effects(solution, CONSTANT) * scaled_origin(fit)
     term_of = [design.coding.columns[column].term for column in solution.kept.tolist()]
-    names = [term.name for term in design.spec.terms]
+    names = term_names(design.spec)
     classical = classical_errors(fit.solution, fit.df_residual)
     return anova(fit.solution, explained.tolist(), term_of, names, fit.moments, classical)
 

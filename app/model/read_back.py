@@ -62,7 +62,7 @@ def read_back(fit: Fit, targets: Floats, weights: Floats, confidence: float) -> 
     except NotMonotoneError:
         name = quoted(spec.terms[0].name)
         raise _unreadable(
-            f"The term must only rise or only fall over the data, unlike {name}"
+            f"{name} can take one value at several x. The term must only rise or only fall"
         ) from None
 
 

@@ -67,6 +67,18 @@ def among(sums: Sums, levels: Levels, layout: Layout) -> Moments:
     return widen(sums.moments, positions, len(layout.keys))
 
 
+def reordered(sums: Sums, own: Specification, spec: Specification, limits: Limits) -> Sums:
+    """The sums as `spec` lays them out, which has the terms of their `own` in any order."""
+    if own is spec:
+        return sums
+    categories = [own.categories.index(atom) for atom in spec.categories]
+    variables = [own.variables[expression] for expression in spec.variables]
+    levels = tuple(sums.levels[category] for category in categories)
+    layout = layout_of(spec, tuple(map(len, levels)), limits)
+    moments = narrow(sums.moments, layout.renamed_in(sums.layout, variables, categories))
+    return Sums(levels, layout, moments._replace(summary=moments.summary.take(variables, axis=1)))
+
+
 def narrowed(spec: Specification, sums: Sums, levels: Levels, limits: Limits) -> Sums:
     """The sums under just the levels that their rows had."""
     if sums.levels == levels:

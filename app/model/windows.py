@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.arrays import Floats, Ints
+from app.arrays import Floats, Ints, Mask
 from app.design.blocks import DesignBlock, arrange, part_of
 from app.design.levels import Design
 from app.jit import kernel
@@ -21,6 +21,7 @@ from app.model.parallel import ordered_map
 from app.model.summing import check_batch
 from app.resources import threads
 from app.solver import moments
+from app.solver.conditioning import ILL_CONDITIONED
 from app.solver.moments import Moments
 from app.stats import figures
 
@@ -34,6 +35,7 @@ class Rolled(NamedTuple):
     errors: Floats
     r_squared: Floats
     ranks: Ints
+    ill_conditioned: Mask
 
 
 def roll(
@@ -43,7 +45,8 @@ def roll(
     shape, layout = (len(starts), len(designs[0].names)), designs[0].layout
     limits.check_reply(shape[0] * (2 * shape[1] + 3), _REMEDY)
     estimates, errors = np.full((2, *shape), np.nan)
-    rolled = Rolled(estimates, errors, np.full(shape[0], np.nan), np.zeros(shape[0], np.int64))
+    ranks = np.zeros(shape[0], np.int64)
+    rolled = Rolled(estimates, errors, np.full(shape[0], np.nan), ranks, ranks > 0)
     filled = np.flatnonzero(stops > starts)
     starts, stops = starts[filled], stops[filled]
     pivots = _pivots(starts, stops)
@@ -118,4 +121,5 @@ def _estimates(design: Design, batch: Moments) -> Rolled:
         tables[:, figures.ERROR, order],
         overall[:, figures.R_SQUARED],
         overall[:, figures.RANK].astype(np.int64),
+        overall[:, figures.CENTRED_CONDITION] > ILL_CONDITIONED,
     )

@@ -1,5 +1,6 @@
 """Decides what a column holds and which conventions it follows, from all of its cells so far."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -208,9 +209,9 @@ def has_marker(labels: Labels) -> bool:
     return any(len(text) < 12 and text.strip().lower() in _MARKERS for text in labels.levels)
 
 
-def kind_of_labels(labels: Labels) -> Kind | None:
+def kind_of_labels(levels: Sequence[str]) -> Kind | None:
     """Labels may mix kinds, and any text among them makes the column text."""
-    meanings = read_texts(labels.levels).meanings
+    meanings = read_texts(levels).meanings
     if (meanings == Meaning.TEXT).any():
         return Kind.TEXT
     return (

@@ -72,6 +72,9 @@ class Reader:
         self._look_ahead(0, lambda: all(judge.kind for judge in judges))
         return [judge.final_kind for judge in judges]
 
+    def continues(self, name: str, kind: Kind) -> None:
+        self._labelled[name] = kind
+
     def blocks(
         self,
         numbers: Sequence[str],
@@ -171,7 +174,8 @@ class Reader:
         if kind is None and has_marker(spelled):
             ahead: _Page | None = page
             while (
-                ahead is not None and (kind := kind_of_labels(self._spelled(ahead, name))) is None
+                ahead is not None
+                and (kind := kind_of_labels(self._spelled(ahead, name).levels)) is None
             ):
                 index += 1
                 ahead = self._page(index)
@@ -199,6 +203,9 @@ class NumberReader:
             Kind.NUMBER if (first := arrays[name].item(0)) == first else _kind_of(arrays[name])
             for name in names
         ]
+
+    def continues(self, name: str, kind: Kind) -> None:
+        pass
 
     def blocks(
         self,

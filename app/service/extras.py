@@ -34,11 +34,14 @@ def add_extras(
     if "covariance" in include:
         document["covariance"] = _covariance(fit, notices)
     if "correlation" in include:
-        document["correlation"] = correlation_of(fit)
+        document["correlation"] = correlation = correlation_of(fit)
+        if math.isnan(correlation["matrix"][-1][-1]) and not fit.unpenalised.squares.constant:
+            message = "The target is the same in every row, so its correlations are null."
+            notices.append(Notice("undefined", message))
     if "normal_equations" in include:
         document["normal_equations"] = _normal_equations(fit, notices)
     if result.residuals is not None:
-        document["residuals"] = _residuals(fit, result.residuals, notices)
+        document["residuals"] = _residuals(result, result.residuals, notices)
     if "diagnostics" in include:
         document["diagnostics"] = _diagnostics(result, notices)
     if "anova" in include:
@@ -96,8 +99,13 @@ def _normal_equations(fit: Fit, notices: list[Notice]) -> reply.NormalEquations:
     return {"terms": _names(fit, order), "xtx": _square(xtx, order), "xty": xty[order]}
 
 
-def _residuals(fit: Fit, table: Floats, notices: list[Notice]) -> reply.Residuals:
-    fitted, residual, leverage, cooks, studentized = table
+def _residuals(result: TableFit, table: Floats, notices: list[Notice]) -> reply.Residuals:
+    fit, (fitted, residual, leverage, cooks, studentized) = result.fit, table
+    if weightless := result.tally.rows - result.tally.dropped - fit.moments.rows:
+        message = (
+            f"Rows of weight 0 ({weightless:,}) are no part of the fit, and null in residuals."
+        )
+        notices.append(Notice("undefined", message))
     if fit.errors.sigma > 0:
         rows = np.flatnonzero(np.isnan(cooks + studentized) & ~np.isnan(leverage))
         if len(rows):

@@ -13,8 +13,9 @@ from app.errors import GramfitError, Notice, listed, quoted, unknown_column
 from app.limits import Limits
 from app.model.fit import fit_sums
 from app.model.passes import TableFit, Tally, no_rows, summed_table
-from app.model.summing import Sums, merged
+from app.model.summing import Sums, merged, reordered
 from app.readers.formats import File
+from app.readers.judge import kind_of_labels
 from app.schemas.calls import MergeRequest, PredictFileOptions, PredictRequest, UpdateOptions
 from app.schemas.reply import FitReply, PredictReply
 from app.schemas.request import FitOptions
@@ -84,11 +85,13 @@ def update(options: UpdateOptions, data: Dataset, limits: Limits) -> FitReply:
         )
         raise GramfitError("invalid_option", detail, option="weights")
     check_table(plan, data.table)
+    for atom, levels in zip(saved.spec.categories, saved.sums.levels, strict=True):
+        data.table.continues(atom.column, kind_of_labels(levels) or Kind.TEXT)
     sums, tally, _ = summed_table(saved.spec, data.table, plan.rules, limits)
-    if sums is None:
+    if not tally.rows:
         raise no_rows(tally)
     old = saved.sums._replace(moments=faded(saved.sums.moments, options.decay))
-    total = merged(saved.spec, old, sums, limits)
+    total = old if sums is None else merged(saved.spec, old, sums, limits)
     return reply_to_sums(plan, total, tally, saved.document["dropped"])
 
 
@@ -108,7 +111,8 @@ def merge(request: MergeRequest, limits: Limits) -> FitReply:
             )
             raise GramfitError("invalid_model", detail, option="models")
     plan = _plan(parts, request, limits)
-    total = reduce(lambda a, b: merged(plan.spec, a, b, limits), (part.sums for part in parts))
+    alike = (reordered(part.sums, part.spec, plan.spec, limits) for part in parts)
+    total = reduce(lambda a, b: merged(plan.spec, a, b, limits), alike)
     return reply_to_sums(plan, total, Tally(), sum(model["dropped"] for model in request.models))
 
 
@@ -201,7 +205,8 @@ def _differences(first: Saved, second: Saved) -> Iterator[tuple[str, str, str]]:
     for what, own in aspects[0].items():
         if own != aspects[1][what]:
             yield what, _shown(own), _shown(aspects[1][what])
-    if first.spec.terms != second.spec.terms or first.spec.variables != second.spec.variables:
+    terms = [{frozenset(term.atoms) for term in saved.spec.terms} for saved in (first, second)]
+    if terms[0] != terms[1]:
         yield "their formulas", quoted(first.spec.formula), quoted(second.spec.formula)
 
 
@@ -209,12 +214,12 @@ def _aspects(saved: Saved) -> dict[str, Any]:
     spec = saved.spec
     return {
         "their target": written(spec.target),
-        "their terms": [term.name for term in spec.terms],
+        "their terms": sorted(":".join(sorted(a.name for a in term.atoms)) for term in spec.terms),
         "having an intercept": spec.intercept,
         "their curve": spec.curve,
         "having weights": spec.weighted,
         "their columns of dates": sorted(spec.dates),
-        "their categories": [atom.column for atom in spec.categories],
+        "their categories": sorted(atom.column for atom in spec.categories),
         "their time_unit": spec.time_unit if spec.dates else None,
         "their ridge": saved.document["specification"]["ridge"],
     }

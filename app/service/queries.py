@@ -118,6 +118,9 @@ def rows_to_predict(
             )
             raise GramfitError("invalid_value", detail, column=name)
     labels = [atom.column for atom in spec.categories]
+    for atom in spec.categories:
+        if not atom.declared:
+            table.continues(atom.column, Kind.TEXT)
     weights = [weights_column] if type(weights_column) is str and weights_column in known else []
     for block in table.blocks(numeric + weights, labels, spec.time_unit):
         if not weights:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from app.arrays import Ints
+from app.arrays import Ints, Mask
 from app.design.blocks import missing_cell
 from app.design.levels import designs_of, refuse_identifiers
-from app.errors import GramfitError, Notice, quoted
+from app.errors import GramfitError, Notice, WarningCode, listed, quoted
 from app.limits import Limits
 from app.model.passes import Tally, no_rows
 from app.model.rows import joined, take
@@ -57,7 +57,7 @@ def fit_rolling(options: RollingOptions, data: Dataset, limits: Limits) -> Rolli
     notices = [
         *plan.notices,
         *([dropped_notice(tally)] if tally.dropped else ()),
-        *_notices(rolled),
+        *_notices(rolled, end_rows),
     ]
     return {
         "terms": list(designs[0].names),
@@ -120,22 +120,42 @@ def _by_duration(times: Numbers, unit: int, duration: float) -> tuple[Ints, Ints
     return np.minimum(np.searchsorted(ticks, ticks[stops - 1] - length, "right"), stops), stops
 
 
-def _notices(rolled: Rolled) -> list[Notice]:
+def _notices(rolled: Rolled, end_rows: Ints) -> list[Notice]:
     count, columns = rolled.estimates.shape
     if not count:
         return [Notice("undefined", "The data is shorter than one window. Use a shorter window.")]
-    notices = []
-    if deficient := np.count_nonzero(rolled.ranks < columns):
-        message = (
-            f"In {deficient:,} of {count:,} windows some term is a combination of earlier ones, "
-            "and is null. See rank, and use a longer window."
-        )
-        notices.append(Notice("rank_deficient", message))
     lacking = np.isnan(rolled.errors) & ~np.isnan(rolled.estimates)
-    if undefined := np.count_nonzero(lacking.any(axis=1) | np.isnan(rolled.r_squared)):
-        message = (
-            f"In {undefined:,} of {count:,} windows the errors or R² are null: there are no more "
-            "rows than terms, or the target is constant."
+    findings: list[tuple[WarningCode, Mask, str]] = [
+        (
+            "rank_deficient",
+            rolled.ranks < columns,
+            "some term is a combination of earlier ones, and is null. See rank, and use a longer "
+            "window",
+        ),
+        (
+            "ill_conditioned",
+            rolled.ill_conditioned,
+            "the terms are nearly dependent, so small changes in the data move their coefficients "
+            "a lot. Use a longer window, or fewer terms",
+        ),
+        (
+            "perfect_fit",
+            (rolled.errors == 0).any(axis=1),
+            "the residuals cannot be told from rounding, and the errors are 0",
+        ),
+        (
+            "undefined",
+            lacking.any(axis=1) | np.isnan(rolled.r_squared),
+            "the errors or R² are null: there are no more rows than terms, or the target is "
+            "constant",
+        ),
+    ]
+    return [
+        Notice(
+            code,
+            f"In {len(rows):,} of {count:,} windows (end_row "
+            f"{listed(rows[:8].tolist(), len(rows))}) {finding}.",
         )
-        notices.append(Notice("undefined", message))
-    return notices
+        for code, windows, finding in findings
+        if len(rows := end_rows[windows])
+    ]

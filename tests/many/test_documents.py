@@ -173,6 +173,28 @@ def test_different_specifications_are_refused(other, word):
     assert (error.code, word in error.detail) == ("invalid_model", True)
 
 
+@pytest.mark.parametrize("formula", [None, "y ~ .", "y ~ . + shop:price + g:price"])
+def test_parts_may_have_their_columns_in_any_order(formula):
+    table = {**TABLE, "g": ["p", "q"] * 15}
+    options = {"formula": formula} if formula else {"degree": 2}
+    first = {name: cells[:17] for name, cells in table.items()}
+    second = {name: table[name][17:] for name in reversed(table)}
+    reply = merge(models=[model_of(columns=part, **options) for part in (first, second)])
+    assert_same(reply["coefficients"], fit(columns=table, **options)["coefficients"])
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [(["a", "NA", "1"], ["1", "NA"]), (["1", "2"], ["NA"]), (["1", "2"], [None])]
+)
+def test_an_update_reads_na_as_the_whole_table_would(old, new):
+    labels, y = old * 2 + new, [3, 1, 4, 1, 5, 9, 2, 6][: 2 * len(old) + len(new)]
+    model = model_of(columns={"g": old * 2, "y": y[: -len(new)]}, formula="y ~ C(g)")
+    reply = update(model=model, columns={"g": new, "y": y[-len(new) :]})
+    whole = fit(columns={"g": labels, "y": y}, formula="y ~ C(g)")
+    for section in ("coefficients", "statistics"):
+        assert_same(reply[section], whole[section])
+
+
 def test_a_later_format_is_refused():
     error = refusal(predict, model={"format": 2, "weights": []}, predict_at=[1])
     assert (error.code, "format 2" in error.detail) == ("invalid_model", True)

@@ -87,3 +87,12 @@ def test_windows_with_no_rows():
 )
 def test_what_a_window_cannot_be_is_refused(options, option):
     assert refusal(rolling, x=[0, 1, 2], y=[1, 2, 4], **options).place["option"] == option
+
+
+def test_windows_have_the_warnings_of_their_own_fits():
+    a, b, y = np.random.default_rng(8).normal(size=(3, 30))
+    b[10:20], y[20:] = a[10:20] + 1e-3 * b[10:20], 2 * a[20:]
+    reply = rolling(columns={"a": a, "b": b, "y": y}, window=10, step=10)
+    assert codes(reply) == ["ill_conditioned", "perfect_fit"]
+    for warning, end_row in zip(reply["warnings"], (19, 29), strict=True):
+        assert f"1 of 3 windows (end_row {end_row})" in warning["message"]

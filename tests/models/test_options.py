@@ -109,3 +109,23 @@ def test_asking_for_more_changes_nothing_else(model):
     plain, more = fit(x=X, y=Y, **model), fit(x=X, y=Y, **model, include=["covariance"])
     del more["covariance"]
     assert plain == more
+
+
+def test_no_two_terms_share_a_name():
+    x, other, y = np.random.default_rng(9).normal(size=(3, 24))
+    include = ["diagnostics", "anova"]
+    reply = fit(columns={"x": x, "x^2": other, "y": y}, formula="y ~ x^2 + `x^2`", include=include)
+    assert list(reply["diagnostics"]["vif"]) == field(reply, "term")[1:] == ["x^2", "`x^2`"]
+    reply = fit(x=[1, 2, 3] * 8, y=y, formula="y ~ x + C(x)", include=include)
+    assert [row["term"] for row in reply["anova"]] == ["x", "C(x)", "residuals"]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"y": [2] * 5, "intercept": False, "include": ["correlation"]},
+        {"y": [2, 1, 5, 4, 9], "weights": [1, 1, 0, 1, 1], "include": ["residuals"]},
+    ],
+)
+def test_a_null_has_a_warning(options):
+    assert codes(fit(x=[1, 2, 3, 4, 5], **options)) == ["undefined"]
