@@ -14,6 +14,8 @@ from numba import extending
 from numba.core import caching, registry
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+# A named tuple as a plain one, whose type Numba finds in half the time. Only small fits notice.
+Fields = tuple[Any, ...]
 
 
 @cache

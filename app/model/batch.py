@@ -12,7 +12,7 @@ import numpy as np
 
 from app.arrays import Floats, Ints, Mask
 from app.design.levels import Design
-from app.jit import borrowed, helper, kernel
+from app.jit import Fields, borrowed, helper, kernel
 from app.solver.basis import Basis
 from app.solver.conditioning import ILL_CONDITIONED, condition_numbers, offsets_cancel
 from app.solver.moments import Columns, Moments, member
@@ -79,7 +79,15 @@ def _assessed(design: Design, batch: Moments, quantiles: Floats) -> Assessed:
     tables = np.empty((count, figures.TABLE_ROWS, len(design.names)))
     overall = np.empty((count, figures.OVERALL_FIELDS))
     columns, basis = design.layout.columns, design.coding.basis
-    _assess(tables, overall, columns, basis, batch, quantiles, design.spec.intercept)
+    _assess(
+        tables,
+        overall,
+        tuple(columns),
+        tuple(basis),
+        tuple(batch),
+        quantiles,
+        design.spec.intercept,
+    )
     return Assessed(tables, overall)
 
 
@@ -117,12 +125,13 @@ def _all_finite(values: Floats) -> bool:
 def _assess(
     tables: Floats,
     overall: Floats,
-    columns: Columns,
-    basis: Basis,
-    batch: Moments,
+    of_columns: Fields,
+    of_basis: Fields,
+    of_batch: Fields,
     quantiles: Floats,
     intercept: bool,
 ) -> None:
+    columns, basis, batch = Columns(*of_columns), Basis(*of_basis), Moments(*of_batch)
     tables, overall, columns, basis, batch = borrowed((tables, overall, columns, basis, batch))
     for index in range(len(tables)):
         moments, table, whole = member(batch, index), tables[index], overall[index]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from app.arrays import Floats, Ints, Mask
-from app.jit import allocating, borrowed, helper, kernel
+from app.jit import Fields, allocating, borrowed, helper, kernel
 from app.solver import double_double as dd
 from app.solver import weights as w
 from app.solver.expansion import gram_of_targets
@@ -72,13 +72,13 @@ def empty_batch(columns: Columns, weighted: bool, count: int) -> Moments:
 def build(columns: Columns, rows: Rows, bounds: Ints) -> Moments:
     """A batch, whose member i is of the runs from `bounds[i]` up to `bounds[i + 1]`."""
     batch = empty_batch(columns, len(rows.weights) > 0, len(bounds) - 1)
-    _build_all(batch, columns, rows, bounds)
+    _build_all(tuple(batch), tuple(columns), tuple(rows), bounds)
     return batch
 
 
 @kernel
-def _build_all(batch: Moments, columns: Columns, rows: Rows, bounds: Ints) -> None:
-    batch, columns, rows = borrowed((batch, columns, rows))
+def _build_all(of_batch: Fields, of_columns: Fields, of_rows: Fields, bounds: Ints) -> None:
+    batch, columns, rows = borrowed((Moments(*of_batch), Columns(*of_columns), Rows(*of_rows)))
     for index in range(len(bounds) - 1):
         sums, summary, record = member(batch, index)
         first, stop = rows.starts[bounds[index]], rows.starts[bounds[index + 1]]
