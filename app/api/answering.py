@@ -28,9 +28,9 @@ from app.api.readiness import Readiness
 from app.api.stalls import Stalls
 from app.errors import GramfitError, quoted
 from app.job import CURRENT, carry_on
+from app.limits import Limits
 from app.media import HELD_IN_MEMORY, Format, format_named
 from app.readers.formats import File
-from app.readers.json_document import Body
 from app.readers.streams import opened
 from app.resources import threads
 from app.schemas.validation import options_from_query
@@ -42,9 +42,12 @@ from app.settings import Settings
 
 # Within these bounds a fit takes milliseconds at worst.
 _SMALL_BODY = 2**18
+_SMALL_FILE = 2**15
 _SMALL_COLUMNS = 48
 _SMALL_FORMULA = 300
 _SMALL_CALLS = (calls.FIT, calls.PREDICT, calls.UPDATE, calls.MERGE)
+# The first of each goes to a thread, where its libraries are loaded.
+_QUICK_ONCE_LOADED = ("csv", "ndjson", "arrow stream", "arrow file")
 _UPLOAD_BYTES = 2**23
 _LIBRARY_BYTES = 2**28
 _SMALL_JOB = SmallJob()
@@ -82,7 +85,10 @@ class Answerer:
         self._small = limits._replace(
             max_columns=min(limits.max_columns, _SMALL_COLUMNS),
             max_formula_length=min(limits.max_formula_length, _SMALL_FORMULA),
+            max_stream_bytes=min(limits.max_stream_bytes, _SMALL_FILE),
         )
+        self._file = min(limits.max_body_bytes, _SMALL_FILE)
+        self._quick: set[Format] = {"json"}
         self._readiness = readiness
         self.stalls = Stalls(settings.stall_seconds)
         self.admission = Admission(settings.memory_budget, settings.max_in_flight)
@@ -99,7 +105,8 @@ class Answerer:
             pairs = parse_qsl(request.query.decode(errors="replace"), keep_blank_values=True)
         if not self._readiness.ready:
             await self._readiness.wait()
-        if kind.format != "json" or kind.gzipped:
+        is_json = kind.format == "json"
+        if kind.gzipped or kind.format is None or not (is_json or 0 < declared <= self._file):
             limits.check_size(
                 "max_body_bytes" if kind.format in HELD_IN_MEMORY else "max_stream_bytes", declared
             )
@@ -111,23 +118,27 @@ class Answerer:
         if not 0 < declared <= _SMALL_BODY:
             self._admit(request)
         body = await whole_body(request.receive, self.stalls, declared, limits)
-        if (
-            request.job is None
-            and call in _SMALL_CALLS
-            and (done := self._at_once(call, body, query))
-        ):
+        if is_json:
+            work = partial(answer_json, call, body, query)
+        else:
+            file = File(partial(io.BytesIO, body), kind.format, False, kind.charset)
+            work = partial(answer_files, call, [file], query)
+        quick = request.job is None and call in _SMALL_CALLS and kind.format in self._quick
+        if quick and (done := self._at_once(work)):
             return done
-        work = partial(answer_json, call, body, query, limits)
         async with (
             self._watched(request, None),
             self._drawing if call is calls.PLOT else self._computing,
         ):
-            return await self._in_thread(work)
+            result = await self._in_thread(partial(work, limits))
+        if kind.format in _QUICK_ONCE_LOADED:
+            self._quick.add(kind.format)
+        return result
 
-    def _at_once(self, call: Call, body: Body, query: calls.Query) -> bytes | None:
+    def _at_once(self, work: Callable[[Limits], Any]) -> bytes | None:
         token = CURRENT.set(_SMALL_JOB)
         try:
-            return encode(answer_json(call, body, query, self._small))
+            return encode(work(self._small))
         except NotSmallError:
             return None
         except GramfitError as error:

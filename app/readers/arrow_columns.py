@@ -179,17 +179,29 @@ def _read_dates(texts: Any) -> Cells:
     """Few days and few times of day make up many moments, so each is read once."""
     if (dates := _iso_dates(texts)) is not None:
         return dates
-    parts = pc.extract_regex(texts, spelling.DAY_AND_CLOCK)
-    days, clocks = (parts.field(name).dictionary_encode() for name in ("day", "clock"))
+    days, clocks = (part.dictionary_encode() for part in _split(texts, spelling.CLOCK_PATTERN))
     day = spread_over(_read_each(days.dictionary), _codes(days))
-    on_day_0 = [f"1970-01-01{clock}" for clock in clocks.dictionary.to_pylist()]
-    clock = spread_over(read_each(on_day_0), _codes(clocks))
+    on_day_0 = pc.binary_replace_slice(clocks.dictionary, 0, 0, "1970-01-01")
+    clock = spread_over(_iso_dates(on_day_0) or _read_each(on_day_0), _codes(clocks))
     cells = day._replace(
         first=day.first + clock.first, second=day.second + clock.first, fractions=clock.fractions
     )
     odd = (day.meanings != Meaning.DATE) | (clock.meanings != Meaning.DATE)
     _replace(cells, np.flatnonzero(odd), _read_each(texts.filter(odd)))
     return cells
+
+
+def _split(texts: Any, pattern: str) -> tuple[Any, Any]:
+    """Before the first match, and from it on. A pattern with groups would be many times slower."""
+    _, offsets, characters = texts.buffers()
+    ends = np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset)
+    found, cuts = pc.find_substring_regex(texts, pattern).to_numpy(), ends.repeat(2)[:-1]
+    cuts[1::2] = np.where(found < 0, ends[1:], ends[:-1] + found)
+    halves = pa.Array.from_buffers(
+        pa.large_string(), 2 * len(texts), [None, pa.py_buffer(cuts), characters]
+    )
+    first = np.arange(0, len(halves), 2)
+    return halves.take(first), halves.take(first + 1)
 
 
 def _replace(cells: Cells, rows: Ints, others: Cells) -> None:

@@ -54,7 +54,7 @@ def source_of(file: File, options: FileOptions, limits: Limits, cleanup: ExitSta
             return CsvSource(stream, options, limits, cleanup)
         text = sheet_as_text(stream, options, limits, cleanup)
         return CsvSource(
-            text, options._replace(separator=",", charset=None), limits, cleanup, workbook=True
+            text, options._replace(separator="\t", charset=None), limits, cleanup, workbook=True
         )
     from app.readers.arrow_source import ArrowSource, ParquetSource
 

@@ -1,20 +1,22 @@
 """One JSON record on each line, as a source."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import ExitStack
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
 from app.errors import GramfitError, Place, quoted
 from app.limits import Limits
+from app.model.parallel import in_background
 from app.readers import json_forms
 from app.readers.backlog import Backlog
 from app.readers.cells import CellError, Cells
 from app.readers.json_document import decode
-from app.readers.json_records import records_in
+from app.readers.json_records import Records, records_in
 from app.readers.judge import Conventions, Judge
-from app.readers.marks import NEWLINE
+from app.readers.marks import NEWLINE, characters_of
 from app.readers.source import FileOptions, Frame, Point, Wanted, WholeSource
 from app.readers.streams import Stream, text_chunks
 from app.table import Kind
@@ -32,6 +34,7 @@ class NdjsonSource:
         self._backlog = Backlog(_chunks(stream, options.charset, limits), cleanup, bytes, bytes)
         self._first_rows, self._takes_all = [0], options.takes_all
         self._latest: tuple[int, WholeSource, Callable[[int], Place]] | None = None
+        self._started: dict[int, Future[Records | None]] = {}
         known: dict[str, None] = {}
         index = 0
         while (not known or not known.keys() >= options.named) and (part := self._parsed(index)):
@@ -72,7 +75,11 @@ class NdjsonSource:
             def lines() -> list[int]:
                 return [n for n, line in enumerate(text.split(b"\n"), first_line) if line.strip()]
 
-            records = records_in(memoryview(text), NEWLINE) or list(_each(text, first_line))
+            started = self._started.pop(index, None)
+            if index and (ahead := self._backlog.get(index + 1)):
+                self._started = {index + 1: in_background(partial(_records, ahead[0]))}
+            found = started.result() if started else _records(text)
+            records = found or list(_each(text, first_line))
             self._latest = (
                 index,
                 json_forms.from_records(records),
@@ -81,6 +88,10 @@ class NdjsonSource:
             if index + 1 == len(self._first_rows):
                 self._first_rows.append(self._first_rows[-1] + self._latest[1].size)
         return self._latest[1:]
+
+
+def _records(text: bytes) -> Records | None:
+    return records_in(memoryview(text), NEWLINE)
 
 
 def _chunks(stream: Stream, charset: str | None, limits: Limits) -> Iterator[tuple[bytes, int]]:
@@ -94,7 +105,7 @@ def _chunks(stream: Stream, charset: str | None, limits: Limits) -> Iterator[tup
             raise limits.exceeded("max_body_bytes", what, remedy, line=line)
         if text and not text.isspace():
             yield text, line
-        line += text.count(b"\n")
+        line += int(np.count_nonzero(characters_of(text) == NEWLINE))
 
 
 def _each(text: bytes, first_line: int) -> Iterator[object]:

@@ -117,8 +117,8 @@ _TIME = (
     f"(?:[{_SPACES}]?([ap])m)? ?(?:z|utc|gmt)?(?:([-+])([0-9]{{2}}):?([0-9]{{2}})?)?)?"
 )
 DATE_PATTERN = f"(?i)^{_WEEKDAY}(?:{'|'.join(_DATE_FORMS)}){_TIME}$"
-# Splits most texts that fit that.
-DAY_AND_CLOCK = "^(?P<day>.*?)(?P<clock>(?:[tT]|,? +)[0-9]{1,2}:.*)?$"
+# Where the time begins, in most texts that fit that.
+CLOCK_PATTERN = "(?:[tT]|,? +)[0-9]{1,2}:"
 
 _NUMBERS = [
     (re.compile(style.pattern).match, str.maketrans(style.replacements)) for style in NUMBER_STYLES

@@ -1,16 +1,15 @@
 """A body's bytes: decompressed, counted against a limit, and kept on disk where need be."""
 
 import codecs
-import gzip
 import io
 import shutil
 import tempfile
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import IO, Any
 
 import webencodings
+from zlib_ng import gzip_ng, zlib_ng
 
 from app.errors import GramfitError, quoted
 from app.job import carry_on, reserve
@@ -45,7 +44,7 @@ class _Bounded(io.RawIOBase):
         carry_on()
         try:
             count: int = self._source.readinto(memoryview(buffer)[:CHUNK_BYTES])
-        except (gzip.BadGzipFile, EOFError, zlib.error):
+        except (gzip_ng.BadGzipFile, EOFError, zlib_ng.error):  # type: ignore[misc]
             raise unreadable("The body is not valid gzip, or is cut off") from None
         self._size += count
         self._limits.check_size(self._limit, self._size)
@@ -59,7 +58,7 @@ def opened(source: Stream, gzipped: bool, limits: Limits, limit: str) -> Stream:
         limits.check_size(limit, source.seek(0, io.SEEK_END) - start)
         source.seek(start)
         return source
-    inner = gzip.GzipFile(fileobj=source, mode="rb") if gzipped else source
+    inner = gzip_ng.GzipFile(fileobj=source, mode="rb") if gzipped else source
     return io.BufferedReader(_Bounded(inner, limits, limit))
 
 

@@ -1,5 +1,6 @@
 """A sheet of an Excel workbook, as delimited text."""
 
+import atexit
 import io
 import json
 import os
@@ -8,6 +9,7 @@ import sys
 import zipfile
 import zlib
 from contextlib import ExitStack, suppress
+from queue import Empty, Full, Queue
 from typing import Any
 
 from app.errors import GramfitError, listed, quoted, suggestion
@@ -15,38 +17,67 @@ from app.job import reserve
 from app.limits import Limits
 from app.readers.source import FileOptions
 from app.readers.streams import Stream, opened, unreadable, whole
+from app.readers.workbook_export import END
 
 # A cell takes about as many bytes in memory as in XML, and the library holds it three times over.
 _MEMORY_PER_BYTE = 6
 _SPARE_MEMORY = 96 * 2**20
+# Starting a process takes far longer than a small sheet, so one that has held little is kept.
+_SMALL = 2**22
+_WAITING: Queue[Any] = Queue(1)
 
 
 def sheet_as_text(
     stream: Stream, options: FileOptions, limits: Limits, cleanup: ExitStack
 ) -> Stream:
     data = whole(stream)
-    memory = _SPARE_MEMORY + _MEMORY_PER_BYTE * _expanded_size(data, limits)
+    size = _expanded_size(data, limits)
+    memory = _SPARE_MEMORY + _MEMORY_PER_BYTE * size
     reserve("workbook", memory)
-    request = json.dumps([memory, options.sheet, options.sought[:20], options.decimal or "."])
-    script = os.path.join(os.path.dirname(__file__), "workbook_export.py")
-    process = cleanup.enter_context(
-        subprocess.Popen(
-            [sys.executable, "-P", script, request],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            # What it has to say of a failure may quote the caller's data.
-            stderr=subprocess.DEVNULL,
-        )
-    )
-    cleanup.callback(process.kill)
-    assert process.stdin is not None
-    with suppress(BrokenPipeError), process.stdin:
-        process.stdin.write(data)
+    request = [memory, len(data), options.sheet, options.sought[:20], options.decimal or "."]
+    process = _exporter()
     output = _Output(process, limits)
+    cleanup.callback(lambda: _put_by(process) if output.ended and size < _SMALL else _stop(process))
+    with suppress(BrokenPipeError):
+        process.stdin.writelines([json.dumps(request).encode(), b"\n", data])
+        process.stdin.flush()
     text = opened(io.BufferedReader(output), False, limits, "max_body_bytes")
     if answer := json.loads(text.readline()):
         raise _no_one_sheet(options.sheet, answer["found"], answer["sheets"])
     return text
+
+
+def _exporter() -> Any:
+    with suppress(Empty):
+        if (process := _WAITING.get_nowait()).poll() is None:
+            return process
+        _stop(process)
+    script = os.path.join(os.path.dirname(__file__), "workbook_export.py")
+    return subprocess.Popen(
+        [sys.executable, "-P", script],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        # What it has to say of a failure may quote the caller's data.
+        stderr=subprocess.DEVNULL,
+    )
+
+
+def _put_by(process: Any) -> None:
+    try:
+        _WAITING.put_nowait(process)
+    except Full:
+        _stop(process)
+
+
+def _stop(process: Any) -> None:
+    with suppress(BrokenPipeError), process:
+        process.kill()
+
+
+@atexit.register
+def _stop_waiting() -> None:
+    with suppress(Empty):
+        _stop(_WAITING.get_nowait())
 
 
 def _expanded_size(data: memoryview, limits: Limits) -> int:
@@ -73,15 +104,19 @@ class _Output(io.RawIOBase):
 
     def __init__(self, process: Any, limits: Limits) -> None:
         self._process, self._limits = process, limits
+        self.ended = False
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
+        if self.ended:
+            return 0
         count: int = self._process.stdout.readinto1(buffer)
-        if count or not self._process.wait():
-            return count
-        if self._process.returncode == 1:
+        if count:
+            self.ended = buffer[count - 1] == END[0]
+            return count - 1 if self.ended else count
+        if self._process.wait() == 1:
             raise _not_a_workbook()
         what, remedy = "The sheet spans too many cells", "Clear stray cells far from the table."
         raise self._limits.exceeded("max_body_bytes", what, remedy)

@@ -18,7 +18,7 @@ CSV = {"content-type": "text/csv"}
 
 
 @contextmanager
-def upload(server, begun=b"x,y\n0,1\n", length=100, media_type="text/csv", path="/v1/fit"):
+def upload(server, begun=b"x,y\n0,1\n", length=100_000, media_type="text/csv", path="/v1/fit"):
     """A request whose body has only begun."""
     with socket.create_connection(
         ("127.0.0.1", httpx.URL(server.url).port), timeout=30
@@ -125,11 +125,11 @@ def test_a_client_that_goes_away_stops_its_work(server):
 
 
 def test_sigterm_finishes_the_requests_in_flight():
-    with serving() as server, upload(server, length=12) as connection:
+    with serving() as server, upload(server, length=100_012) as connection:
         wait_for(lambda: metric(server, "gramfit_in_flight") == 1)
         server.process.send_signal(signal.SIGTERM)
         wait_for(lambda: "Shutting down" in server.log.read_text())
-        connection.sendall(b"1,3\n")
+        connection.sendall(b"1,3\n" * 25_001)
         assert b'"y = 1 + 2*x"' in connection.makefile("rb").read()
         server.process.wait(30)
         assert '"status":200' in server.log.read_text()

@@ -196,9 +196,13 @@ _PARTS = [
 ]
 
 
-@given(
-    st.lists(st.lists(st.sampled_from(_PARTS), max_size=6).map("".join), min_size=1, max_size=30)
-)
+_DAYS = ["3/4/2026", "31.12.25", "Sat, 4 Oct 2026", "30/2/2026", "2026-03-04", "03/2026"]
+_CLOCKS = ["", " 09:15", "T23:59:60", " 24:00", ", 9:15 pm", " 12:30:01.25", " 10:00+01:00", " 7"]
+_JUMBLES = st.lists(st.sampled_from(_PARTS), max_size=6).map("".join)
+_MOMENTS = st.tuples(st.sampled_from(_DAYS), st.sampled_from(_CLOCKS)).map("".join)
+
+
+@given(st.lists(_JUMBLES, min_size=1, max_size=30) | st.lists(_MOMENTS, min_size=1, max_size=4))
 def test_many_cells_mean_what_each_would_alone(texts):
     many = read_many(pa.array(texts * (FEW_TEXTS // len(texts) + 1), pa.large_string()))
     each = read_each(texts)

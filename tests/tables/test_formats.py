@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from app.errors import GramfitError
 from app.media import MEDIA_TYPES
 from app.readers.json_records import records_in
+from app.service import calls
 from tests.http.test_json import plain
 from tests.support import tables
 from tests.support.calls import codes, field, fit, fit_file, refusal
@@ -222,3 +223,21 @@ def test_what_pandas_keeps_outside_the_columns():
 
 def test_nothing_may_follow_an_arrow_stream():
     assert refusal(fit_file, tables.as_arrow(TABLE) * 2).code == "malformed_body"
+
+
+@given(st.lists(st.text('a1.0,[]"\\\tué', max_size=6), min_size=2, max_size=5))
+def test_any_text_in_a_workbook_keeps_its_spelling(texts):
+    rows = [["g", "x", "y"], *([f"<{text}>", row + 0.125, 1] for row, text in enumerate(texts))]
+    reply = fit_file(tables.as_workbook(data=rows), call=calls.GROUPS, group_by="g")
+    assert [group["key"]["g"] for group in reply["groups"]] == [
+        *dict.fromkeys(row[0] for row in rows[1:])
+    ]
+
+
+@every_format
+def test_a_small_file_that_is_no_small_job_has_the_same_answer(client, media_type):
+    table = {"g": [f"g{row % 60}" for row in range(180)], "y": [row**2 % 17 for row in range(180)]}
+    request = {"content": WRITERS[media_type](table), "headers": {"content-type": media_type}}
+    for _ in range(2):  # the first of a format never tries the event loop
+        reply = client.post("/v1/fit?formula=y~g", **request).json()
+        assert_same(numbers_of(reply), numbers_of(fit(columns=table, formula="y~g")))
