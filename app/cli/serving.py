@@ -13,6 +13,7 @@ from app.settings import Settings
 def serve(settings: Settings) -> None:
     workers = settings.processes
     # Each worker reads its settings afresh.
+    os.environ["GRAMFIT_PORT"] = str(settings.port)
     os.environ["GRAMFIT_WORKERS"] = str(workers)
     os.environ["GRAMFIT_THREADS"] = str(settings.threads or resources.threads_each(workers))
     with ExitStack() as cleanup:
@@ -30,6 +31,7 @@ def serve(settings: Settings) -> None:
             access_log=False,
             server_header=False,
             proxy_headers=False,
+            http="app.api.protocol:Protocol",
             ws="none",
             # Longer than a proxy's or a client's own, so that they are the ones to close.
             timeout_keep_alive=75,
