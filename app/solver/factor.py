@@ -13,6 +13,8 @@ from app.solver import double_double as dd
 RESOLUTION = 1e-12
 # The sums' own error, as a length: the root of 1e-28, thirty times what the kernel makes.
 SUM_ERROR = 1e-14
+# The square of a shorter length has lost its low word to underflow.
+_SHORTEST = 1e-145
 
 
 class Noise(NamedTuple):
@@ -49,7 +51,7 @@ def _judge(
     factor.rounding[column], factor.magnitudes[column] = rounding, magnitude
     # Nothing is divided by the response's remainder, so of exact data it needs no digits to spare.
     least = RESOLUTION * length if candidate or rounding else 0.0
-    factor.tolerances[column] = max(least, rounding + SUM_ERROR * magnitude)
+    factor.tolerances[column] = max(least, rounding + SUM_ERROR * magnitude, _SHORTEST)
     return bool(math.sqrt(max(factor.pivots[0, column], 0.0)) > factor.tolerances[column])
 
 

@@ -9,9 +9,15 @@ from app.jit import allocating, helper
 from app.solver import double_double as dd
 from app.solver.expansion import in_sources
 from app.solver.factor import SUM_ERROR, Factor
+from app.solver.moments import Columns, Moments
+from app.solver.products import products_of
+from app.solver.variables import MAXIMUM, MINIMUM, ORIGIN, scaled
+from app.solver.weights import total_of
 
 # What one remainder shows of the rounding in its inputs may be this far below their real rounding.
 _SAMPLING_MARGIN = 100.0
+# The root of a share of the weight, down to which the blur is still far below any coefficient.
+_LIGHT = 1e-9
 
 
 @helper
@@ -41,6 +47,25 @@ def blur_of(factor: Factor, size: int, amplification: float) -> Floats:
             seen = math.sqrt(abs(factor.pivots[0, column])) + error
             blur[column] += min(factor.rounding[column], _SAMPLING_MARGIN * seen)
     return blur
+
+
+@allocating
+def lightness_of(columns: Columns, moments: Moments) -> float:
+    """Below 1 if some column lives only in rows of next to no weight, as a faded level does.
+
+    The blur must shrink by as much, or all that those rows say would be cleared as noise.
+    """
+    sums, summary, weights = moments
+    reach, origin = scaled(summary, MAXIMUM), scaled(summary, ORIGIN)
+    lowest = scaled(summary, MINIMUM)
+    for v in range(reach.shape[1]):
+        reach[0, v] = max(reach[0, v] - origin[0, v], origin[0, v] - lowest[0, v])
+    peaks, lightest = products_of(columns.products, reach), _LIGHT
+    for column in range(len(columns.product_of)):
+        typical = math.sqrt(abs(sums[0, column, column]) / total_of(weights))
+        if typical > 0:
+            lightest = min(lightest, typical / peaks[0, columns.product_of[column]])
+    return lightest / _LIGHT
 
 
 @helper

@@ -15,7 +15,7 @@ from app.solver.factor import SUM_ERROR, Factor, Noise, eliminate
 from app.solver.moments import Columns, Moments
 from app.solver.products import exponents_of, products_of
 from app.solver.variables import ORIGIN, length_of, scaled
-from app.solver.weights import POWER, ROWS, rounding_shares
+from app.solver.weights import COUNT, POWER, ROWS, rounding_shares
 
 NO_PENALTIES = np.empty(0)
 
@@ -115,6 +115,8 @@ def solve(columns: Columns, basis: Basis, moments: Moments, penalties: Floats) -
 
     amplification = mapping.amplification_of(factor, gram, size)
     blur = mapping.blur_of(factor, size, amplification)
+    if len(shares) or weights[COUNT] < weights[ROWS]:
+        blur[size] *= mapping.lightness_of(columns, moments)
     mapping.clear_working_noise(factor, gram, blur)
     raw = mapping.raw_remainders(factor, basis.back, origins, size)
     root = mapping.inverse_root(factor, raw, kept, size)

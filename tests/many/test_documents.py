@@ -241,3 +241,17 @@ def test_a_damaged_model_is_refused_and_a_forged_one_does_no_harm(data, forged, 
         assert len(predict(model=model, predict_at=AT)["predictions"]["value"]) == 2
     with suppress(GramfitError):
         assert merge(models=[model, model], **everything)["coefficients"]
+
+
+@pytest.mark.parametrize(("old", "new"), [("old", "new"), (1, 0)])
+@pytest.mark.parametrize("power", [*range(20, 340, 20), 305, 315, 322])
+def test_a_level_that_has_faded_keeps_its_estimate_or_is_null(old, new, power):
+    x, y = [1, 2, 3, 4], np.array([3, 5, 6, 9])
+    reply = fit(columns={"x": x, "g": [old] * 4, "y": y + 100}, formula="y~x+g", include=["model"])
+    for _ in range(2):
+        columns, at = {"x": x, "g": [new] * 4, "y": y}, {"x": 1, "g": old}
+        reply = update(
+            model=reply["model"], columns=columns, decay=10 ** (-power / 2), predict_at=at
+        )
+    found = [field(reply, "estimate")[2], *reply["predictions"]["value"]]
+    assert_digits(found, [100, 102.9] if power < 290 else [None, None], 13)
