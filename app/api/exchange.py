@@ -38,6 +38,7 @@ _PICTURE = [
 ]
 _IS_ID = re.compile(rb"[\w.:=+/-]{1,128}").fullmatch
 _ABANDONED = 499  # as nginx logs it
+_CODES = {404: "not_found", 405: "method_not_allowed", 500: "internal_error", 503: "overloaded"}
 _SENT_AT_A_TIME = 2**20
 _log = logging.getLogger("gramfit")
 
@@ -71,7 +72,8 @@ class Gateway:
             request_id = b"%s-%x" % (self._prefix, next(self._numbers))
         call = self._calls.get(path) if scope["method"] == "POST" else None
         if call is None:
-            status, code = await self._through_the_app(scope, receive, send, request_id), None
+            status = await self._through_the_app(scope, receive, send, request_id)
+            code = _CODES.get(status)
             # Any other path is the caller's text.
             path = path if path in self._paths else "other"
         else:

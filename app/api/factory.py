@@ -7,13 +7,13 @@ from contextlib import asynccontextmanager
 
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
-from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
 from app import __version__
 from app.api import openapi, problems, routes
 from app.api.allocator import keep_freed_memory
 from app.api.answering import Answerer
+from app.api.cors import with_cors
 from app.api.exchange import Gateway
 from app.api.journal import Journal
 from app.api.keys import Keys
@@ -64,12 +64,4 @@ def create_app() -> ASGIApp:
     gateway = Gateway(
         app, answerer, Keys(settings.api_keys) if settings.api_keys else None, journal
     )
-    if not settings.cors_origins:
-        return gateway
-    return CORSMiddleware(
-        gateway,
-        allow_origins=settings.cors_origins,
-        allow_methods=["GET", "POST"],
-        allow_headers=["Authorization", "Content-Encoding", "X-Request-ID"],
-        expose_headers=["Retry-After", "X-Request-ID"],
-    )
+    return with_cors(app, gateway, settings.cors_origins) if settings.cors_origins else gateway

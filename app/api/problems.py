@@ -27,7 +27,7 @@ def internal_error() -> GramfitError:
     return GramfitError("internal_error", detail)
 
 
-def _refusal(error: GramfitError, headers: Mapping[str, str] | None = None) -> Response:
+def refusal(error: GramfitError, headers: Mapping[str, str] | None = None) -> Response:
     problem = problem_of(error)
     return Response(encode(problem), problem["status"], headers or headers_for(error), MEDIA_TYPE)
 
@@ -37,13 +37,13 @@ async def _routing_error(request: Request, error: Exception) -> Response:
     if error.status_code == 405:
         allowed = (error.headers or {}).get("Allow", "GET")
         found = GramfitError("method_not_allowed", f"This endpoint takes {allowed}.")
-        return _refusal(found, {"Allow": allowed})
+        return refusal(found, {"Allow": allowed})
     detail = "There is no such endpoint. POST to /v1/fit, or see /docs."
-    return _refusal(GramfitError("not_found", detail))
+    return refusal(GramfitError("not_found", detail))
 
 
 async def _own_error(request: Request, error: Exception) -> Response:
-    return _refusal(error if isinstance(error, GramfitError) else internal_error())
+    return refusal(error if isinstance(error, GramfitError) else internal_error())
 
 
 def install(app: FastAPI) -> None:

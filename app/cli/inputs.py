@@ -24,6 +24,8 @@ class _Counted(io.FileIO):
 
 
 def open_input(path: str) -> io.BufferedReader:
+    if path == "-" and sys.stdin is None:
+        fail("Standard input is closed.")
     try:
         raw = _Counted(sys.stdin.fileno(), closefd=False) if path == "-" else _Counted(path)
     except OSError as error:

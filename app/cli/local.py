@@ -13,6 +13,7 @@ from app.arrays import Ints
 from app.cli.failure import fail, settings_or_exit
 from app.cli.flags import Pairs
 from app.cli.inputs import is_regular, open_input, progress
+from app.errors import GramfitError
 from app.limits import Limits
 from app.media import HEAD_BYTES
 from app.readers.formats import File, file_of
@@ -29,7 +30,7 @@ _UNLIMITED = {"max_body_bytes": 2**32 - 1, "max_stream_bytes": 2**62, "max_reply
 
 
 def _limits() -> Limits:
-    settings = settings_or_exit()
+    settings = settings_or_exit(port=0)  # which is not used, so its variable need not be valid
     lifted = {
         name: most for name, most in _UNLIMITED.items() if name not in settings.model_fields_set
     }
@@ -86,7 +87,10 @@ def fit_on_cluster(
 def predict(model_path: str, path: str, charset: str | None, pairs: Pairs) -> None:
     limits = _limits()
     with open_input(model_path) as stream:
-        model = decode(stream.read(), ())
+        try:
+            model = decode(stream.read(), ())
+        except GramfitError:
+            fail(f"{model_path} is not JSON. Give the model first, and then the rows.")
     # The whole reply of a fit will do as well.
     if isinstance(model, dict) and "coefficients" in model:
         model = model.get("model") or fail(f"{model_path} has no model. Fit with --include model.")
@@ -97,6 +101,7 @@ def predict(model_path: str, path: str, charset: str | None, pairs: Pairs) -> No
     output = sys.stdout.buffer
     with ExitStack() as cleanup, progress([path]):
         replies = incremental.predict_file(options, _file(path, charset, cleanup), limits, cleanup)
+        index = None
         for index, (block, reply) in enumerate(replies):
             columns: dict[str, Any] = {**reply["predictions"]}
             # Blank rows get no prediction, so the position alone would not do.
@@ -109,6 +114,8 @@ def predict(model_path: str, path: str, charset: str | None, pairs: Pairs) -> No
                 if warning["code"] not in warned:
                     warned.add(warning["code"])
                     print(f"gramfit: warning: {warning['message']}", file=sys.stderr)
+        if index is None:
+            fail(f"{path} has no rows to predict at.")
 
 
 def _lines(block: Block) -> Ints:

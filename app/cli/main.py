@@ -126,14 +126,14 @@ def fit(
                 reply, picture = local.fit(files, charset, pairs, drawing)
         if plot:
             plot.write_bytes(picture)
-    if json:
-        typer.echo(reply)
-    else:
-        from orjson import loads
+        if json:
+            typer.echo(reply)
+        else:
+            from orjson import loads
 
-        from app.cli.summary import print_summary
+            from app.cli.summary import print_summary
 
-        print_summary(loads(reply), float(confidence or 0.95), standard_errors or "")
+            print_summary(loads(reply), float(confidence or 0.95), standard_errors or "")
 
 
 @cli.command()

@@ -28,7 +28,7 @@ def fit(
 ) -> tuple[bytes, bytes]:
     """The reply, and the picture if one is asked for."""
     base = (url if "://" in url else f"http://{url}").rstrip("/").removesuffix("/v1/fit")
-    headers = {"Authorization": f"Bearer {key}"} if key else {}
+    headers = {b"Authorization": os.fsencode(f"Bearer {key}")} if key else {}
     with ExitStack() as cleanup, progress(paths):
         streams: list[IO[bytes]] = [cleanup.enter_context(open_input(path)) for path in paths]
         if plot is not None or len(paths) > 1:

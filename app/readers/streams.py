@@ -88,7 +88,7 @@ def text_chunks(stream: Stream, charset: str | None) -> Iterator[tuple[bytes, bo
     """As UTF-8 with plain line ends, each with whether it is the last."""
     encoding = webencodings.lookup(charset or "utf-8")
     if encoding is None:
-        detail = f"The charset {quoted(charset or '')} is not known. Send UTF-8."
+        detail = f"The charset {quoted(charset or '')} is not supported. Send UTF-8."
         raise GramfitError("unsupported_media_type", detail)
     decoder: Any = webencodings.IncrementalDecoder(encoding, "windows-1252")
     lines = io.IncrementalNewlineDecoder(decoder, translate=True)

@@ -66,7 +66,9 @@ def validate(model: type[Model], body: Mapping[str, Any], query: Mapping[str, An
         _refuse_unknown(body, known)
     for name in query:
         if name in given:
-            detail = f"{name} is given both in the body and in the query string. Remove one."
+            detail = (
+                f"{name} is given both in the JSON and as a query parameter or flag. Remove one."
+            )
             raise GramfitError("invalid_option", detail, option=name)
     given.update(query)
     try:

@@ -115,6 +115,10 @@ def _connected(scheduler: str) -> Iterator[Any]:
         with dask.Client(scheduler, timeout=10, set_as_default=False) as client:
             client.wait_for_workers(1, timeout=60)
             yield client
+    except MemoryError:
+        # Dask takes the first bytes of any other server's reply for a length.
+        detail = f"{scheduler} is not a Dask scheduler, or memory ran out. For gramfit, use --url."
+        raise ClusterError(detail) from None
     except (OSError, ValueError, ImportError, dask.KilledWorker, dask.CancelledError) as error:
         raise ClusterError(f"The cluster at {scheduler} could not do the fit: {error}") from None
 

@@ -11,6 +11,7 @@ import httpx
 import pytest
 
 from app import resources
+from app.settings import Settings
 from tests.support.server import problem_in, serving
 
 POINTS = [[0, 1], [1, 3], [2, 6]]
@@ -44,7 +45,9 @@ def wait_for(condition):
 
 
 def test_keys_are_checked_before_the_body_is_read():
-    with serving(GRAMFIT_API_KEYS="one, two", GRAMFIT_CORS_ORIGINS="https://app.example") as server:
+    with serving(
+        GRAMFIT_API_KEYS="one, two", GRAMFIT_CORS_ORIGINS="https://app.example/"
+    ) as server:
         post = server.client.post
         assert (
             post("/v1/fit", json=POINTS, headers={"authorization": "bearer two"}).status_code == 200
@@ -57,13 +60,18 @@ def test_keys_are_checked_before_the_body_is_read():
             assert connection.recv(99).startswith(b"HTTP/1.1 401")
         operation = server.client.get("/openapi.json").json()["paths"]["/v1/fit"]["post"]
         assert operation["security"] == [{"key": []}]
-        for origin, status in (("https://app.example", 200), ("https://other.example", 400)):
+        for origin, status in (("https://app.example", 200), ("https://other.example", 405)):
             asked = {
                 "origin": origin,
                 "access-control-request-method": "POST",
                 "access-control-request-headers": "authorization",
             }
-            assert server.client.options("/v1/fit", headers=asked).status_code == status
+            response = server.client.options("/v1/fit", headers=asked)
+            assert (response.status_code, "x-request-id" in response.headers) == (status, True)
+            allowed = post("/v1/fit", headers={"origin": origin}).headers
+            assert ("access-control-allow-origin" in allowed) == (status == 200)
+        problem_in(response, 405, "method_not_allowed")
+        assert metric(server, 'gramfit_requests_total{code="method_not_allowed"') == 1
 
 
 def test_cors_is_off_by_default(client):
@@ -193,3 +201,28 @@ def test_a_containers_limits_are_respected(tmp_path, monkeypatch, groups, files)
     monkeypatch.setattr(resources, "_ROOT", tmp_path)
     monkeypatch.setattr(resources, "_OWN_GROUPS", tmp_path / "own")
     assert (resources.processors(), resources.threads_each(1), resources.memory()) == (1, 1, 4096)
+
+
+@pytest.mark.parametrize("pieces", [1, 3000])
+def test_an_offer_to_upgrade_is_declined_and_the_body_is_read(client, pieces):
+    # As Java's HttpClient does by default, each time on the same connection.
+    offer = {"connection": "Upgrade, HTTP2-Settings", "upgrade": "h2c", "http2-settings": "AAEA"}
+    rows = [b"x,y\n", *[b"0,1\n1,3\n" * 20] * pieces]
+    for content in (b"".join(rows), iter(rows)):
+        response = client.post(
+            "/v1/fit", content=content, headers={**offer, "content-type": "text/csv"}
+        )
+        assert response.json()["statistics"]["n"] == 40 * pieces
+    assert client.get("/healthz", headers=offer).status_code == 200
+
+
+def test_settings_as_people_and_kubernetes_write_them(monkeypatch):
+    given = {"PORT": "tcp://10.0.0.1:80", "MAX_SOLVE_WORK": "1e12", "MAX_BODY_BYTES": "256MiB"}
+    for name, value in given.items():
+        monkeypatch.setenv(f"GRAMFIT_{name}", value)
+    settings = Settings()
+    assert (settings.port, settings.max_solve_work, settings.max_body_bytes) == (
+        8000,
+        10**12,
+        2**28,
+    )

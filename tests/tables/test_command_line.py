@@ -104,7 +104,7 @@ def test_predict_writes_what_the_fit_would_give(tmp_path):
         (["fit", FLATS, "--target", "rent", "--degree", "two"], "degree is not valid"),
         (["fit", FLATS, "--targte", "rent"], "--target"),
         (["fit", FLATS, "--url", f"127.0.0.1:{free_port()}"], "No answer from"),
-        (["predict", FLATS, FLATS], "not valid JSON"),
+        (["predict", FLATS, FLATS], "Give the model first"),
     ],
     ids=["file", "target", "value", "flag", "url", "model"],
 )
@@ -133,3 +133,16 @@ def test_a_long_read_shows_its_progress_on_a_terminal():
             shown += os.read(ours, 1000)
         assert b"y = 1 + 2*x" in process.communicate(b"2,5\n")[0]
     os.close(ours)
+
+
+def test_slips_get_one_line(server, tmp_path, monkeypatch):
+    monkeypatch.setenv("GRAMFIT_PORT", "unused")
+    fit, model = ("fit", FLATS, "--target", "rent"), tmp_path / "model.json"
+    model.write_text(gramfit(*fit, "--include", "model", "--json"))
+    assert gramfit(*fit, "--url", server.url, "--key", "é") == gramfit(*fit)
+    for arguments, words in (
+        (("predict", model, "-"), "no rows"),
+        ((*fit, "--scheduler", server.url.removeprefix("http://")), "--url"),
+    ):
+        [line] = gramfit(*arguments, given=b"area,age\n", status=1).splitlines()
+        assert words in line
