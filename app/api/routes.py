@@ -13,7 +13,7 @@ from app.api.exchange import DirectRoute
 from app.api.journal import Journal
 from app.api.readiness import Readiness
 from app.errors import GramfitError
-from app.schemas import reply
+from app.schemas import call_replies, reply
 from app.service import calls
 from app.service.plotting import MEDIA_TYPES
 
@@ -40,7 +40,7 @@ _CALLS: list[tuple[str, calls.Call, Any, str, str, str, str]] = [
     (
         "/v1/fit/groups",
         calls.GROUPS,
-        reply.GroupsReply,
+        call_replies.GroupsReply,
         "fits",
         "fit_groups",
         "Fit each group of rows",
@@ -49,7 +49,7 @@ _CALLS: list[tuple[str, calls.Call, Any, str, str, str, str]] = [
     (
         "/v1/fit/rolling",
         calls.ROLLING,
-        reply.RollingReply,
+        call_replies.RollingReply,
         "fits",
         "fit_rolling",
         "Fit each window of rows",
@@ -67,7 +67,7 @@ _CALLS: list[tuple[str, calls.Call, Any, str, str, str, str]] = [
     (
         "/v1/columns",
         calls.COLUMNS,
-        reply.ColumnsReply,
+        call_replies.ColumnsReply,
         "fits",
         "columns",
         "See how a table is read",
@@ -126,7 +126,7 @@ def add_calls(app: FastAPI) -> None:
 
 def add_probes(app: FastAPI, readiness: Readiness, journal: Journal) -> None:
     @app.get("/healthz", tags=["probes"], operation_id="health", summary="Is the process alive?")
-    async def health() -> reply.Health:
+    async def health() -> call_replies.Health:
         """Answers as soon as the server listens."""
         return {"status": "ok"}
 
@@ -137,7 +137,7 @@ def add_probes(app: FastAPI, readiness: Readiness, journal: Journal) -> None:
         summary="Is it warmed up?",
         responses=openapi.problems(503),
     )
-    async def ready() -> reply.Health:
+    async def ready() -> call_replies.Health:
         """503 until the kernels are compiled or loaded. A fit sent before then waits."""
         if not readiness.ready:
             raise GramfitError("overloaded", "The service is still warming up. Try again shortly.")

@@ -1,7 +1,9 @@
 """Errors as RFC 9457 problem documents."""
 
+from typing import NotRequired
+
 from app.errors import ErrorCode, GramfitError
-from app.schemas.reply import Problem
+from app.schemas.document import Document
 
 KINDS: dict[ErrorCode, tuple[int, str]] = {
     "malformed_body": (400, "The body cannot be read"),
@@ -25,6 +27,33 @@ KINDS: dict[ErrorCode, tuple[int, str]] = {
 }
 # In bytes before escaping. Together they keep a document under 4 KB whatever the caller sent.
 _LONGEST = {"detail": 1100, "column": 250, "option": 100, "file": 100}
+
+
+class Problem(Document):
+    """An error, as RFC 9457 has it."""
+
+    type: str
+    """Names the kind of error: `urn:gramfit:problem:` and the code."""
+    title: str
+    """The kind of error in words."""
+    status: int
+    """The HTTP status."""
+    detail: str
+    """What is wrong, and what to do."""
+    code: ErrorCode
+    """Stable, for programs."""
+    column: NotRequired[str]
+    """The column at fault."""
+    row: NotRequired[int]
+    """The row at fault, from 0, among the data rows."""
+    line: NotRequired[int]
+    """Its line in a file, from 1."""
+    option: NotRequired[str]
+    """The option at fault, or the one that would settle the matter."""
+    position: NotRequired[int]
+    """The character of the formula at fault, from 0."""
+    file: NotRequired[str]
+    """The file at fault, among several."""
 
 
 def problem_of(error: GramfitError) -> Problem:

@@ -1,34 +1,14 @@
-"""The documents that the service answers with. NaN in them is written as null."""
+"""The reply to a fit, and to a question put to its model."""
 
-from typing import Annotated, Any, NotRequired
+from typing import NotRequired
 
-from pydantic import ConfigDict, GetPydanticSchema, with_config
-from typing_extensions import TypedDict
-
-from app.arrays import Floats, Ints, Mask
-from app.errors import ErrorCode, WarningCode
+from app.errors import WarningCode
 from app.model.verdict import Status
+from app.schemas.document import Document, Flags, Matrix, Number, Vector
 from app.schemas.model import ModelDocument
-from app.table import Kind
 
 
-def _written_as(shape: Any) -> GetPydanticSchema:
-    return GetPydanticSchema(lambda _, handler: handler(shape))
-
-
-Number = float | None
-Vector = Annotated[Floats, _written_as(list[Number])]
-Matrix = Annotated[Floats, _written_as(list[list[Number]])]
-Counts = Annotated[Ints, _written_as(list[int])]
-Flags = Annotated[Mask, _written_as(list[bool])]
-
-
-@with_config(ConfigDict(use_attribute_docstrings=True, extra="forbid"))
-class _Document(TypedDict):
-    pass
-
-
-class Coefficient(_Document):
+class Coefficient(Document):
     """One term's coefficient. All numbers are null for an aliased term."""
 
     term: str
@@ -47,7 +27,7 @@ class Coefficient(_Document):
     """The upper end of its confidence interval."""
 
 
-class Alias(_Document):
+class Alias(Document):
     """A term that is a combination of earlier ones."""
 
     term: str
@@ -56,7 +36,7 @@ class Alias(_Document):
     """The multiple of each earlier term that makes it."""
 
 
-class Conditioning(_Document):
+class Conditioning(Document):
     """Whether the data determines the coefficients."""
 
     status: Status
@@ -74,7 +54,7 @@ class Conditioning(_Document):
     """Each dependency among the columns."""
 
 
-class Statistics(_Document):
+class Statistics(Document):
     """The fit as a whole."""
 
     n: int | float
@@ -102,7 +82,7 @@ class Statistics(_Document):
     """Schwarz's criterion, counting the error variance as a parameter."""
 
 
-class FitWarning(_Document):
+class FitWarning(Document):
     """Something to know before using the result."""
 
     code: WarningCode
@@ -111,7 +91,7 @@ class FitWarning(_Document):
     """What happened and what to do, for people."""
 
 
-class Curve(_Document):
+class Curve(Document):
     """The parameters of the `curve` that was asked for."""
 
     a: Number
@@ -120,7 +100,7 @@ class Curve(_Document):
     """The rate, the exponent, or the factor of ln x."""
 
 
-class Predictions(_Document):
+class Predictions(Document):
     """An entry for each row of `predict_at`, in the target's own units."""
 
     value: Vector
@@ -139,7 +119,7 @@ class Predictions(_Document):
     """For a logarithmic target: the lognormal mean."""
 
 
-class Solutions(_Document):
+class Solutions(Document):
     """An entry for each value of `solve_for`. For a date predictor they are ISO 8601 times."""
 
     x: list[float | str | None]
@@ -150,7 +130,7 @@ class Solutions(_Document):
     """The highest x whose prediction interval holds the value; null if unbounded."""
 
 
-class Covariance(_Document):
+class Covariance(Document):
     """Of the coefficients."""
 
     terms: list[str]
@@ -159,7 +139,7 @@ class Covariance(_Document):
     """Null for aliased terms."""
 
 
-class Correlation(_Document):
+class Correlation(Document):
     """Weighted Pearson correlations."""
 
     names: list[str]
@@ -168,7 +148,7 @@ class Correlation(_Document):
     """In the order of `names`."""
 
 
-class NormalEquations(_Document):
+class NormalEquations(Document):
     """The system X'WX b = X'Wy, rounded to float64."""
 
     terms: list[str]
@@ -179,7 +159,7 @@ class NormalEquations(_Document):
     """X'Wy."""
 
 
-class Residuals(_Document):
+class Residuals(Document):
     """An entry for each row of the data, null where the row was left out."""
 
     fitted: Vector
@@ -194,7 +174,7 @@ class Residuals(_Document):
     """The residual over its standard error from the other rows."""
 
 
-class ResidualTest(_Document):
+class ResidualTest(Document):
     """A chi-squared test."""
 
     statistic: Number
@@ -203,7 +183,7 @@ class ResidualTest(_Document):
     """Small values speak against the assumption."""
 
 
-class Diagnostics(_Document):
+class Diagnostics(Document):
     """Checks of the model's assumptions."""
 
     vif: dict[str, Number]
@@ -216,7 +196,7 @@ class Diagnostics(_Document):
     """Tests that the residuals are normal."""
 
 
-class AnovaRow(_Document):
+class AnovaRow(Document):
     """What one term explains beyond the terms before it."""
 
     term: str
@@ -231,7 +211,7 @@ class AnovaRow(_Document):
     """The p-value of that F."""
 
 
-class FitReply(_Document):
+class FitReply(Document):
     """A fitted model. A number that is undefined is null, and a warning says why."""
 
     formula: str
@@ -268,26 +248,7 @@ class FitReply(_Document):
     """With `model` in `include`, and from /v1/update and /v1/merge."""
 
 
-class RollingReply(_Document):
-    """An entry for each full window."""
-
-    terms: list[str]
-    """The columns of `estimates` and `std_errors`."""
-    end_row: Counts
-    """The window's last row, from 0, as numbered in the request."""
-    estimates: Matrix
-    """A row for each window. Null for a term that is aliased there."""
-    std_errors: Matrix
-    """Classical, in the same order."""
-    r_squared: Vector
-    """As for a single fit."""
-    rank: Counts
-    """The number of terms kept."""
-    warnings: list[FitWarning]
-    """Empty if all is well."""
-
-
-class PredictReply(_Document):
+class PredictReply(Document):
     """What a saved model says."""
 
     predictions: NotRequired[Predictions]
@@ -296,73 +257,3 @@ class PredictReply(_Document):
     """With `solve_for`."""
     warnings: list[FitWarning]
     """Empty if all is well."""
-
-
-class Column(_Document):
-    """One column of a table."""
-
-    name: str
-    """As options and formulas name it."""
-    kind: Kind
-    """What most of its first cells are."""
-    index: bool
-    """An unnamed index, which is never a default feature."""
-
-
-class ColumnsReply(_Document):
-    """How a table is read."""
-
-    columns: list[Column]
-    """In the table's order."""
-
-
-class Problem(_Document):
-    """An error, as RFC 9457 has it."""
-
-    type: str
-    """Names the kind of error: `urn:gramfit:problem:` and the code."""
-    title: str
-    """The kind of error in words."""
-    status: int
-    """The HTTP status."""
-    detail: str
-    """What is wrong, and what to do."""
-    code: ErrorCode
-    """Stable, for programs."""
-    column: NotRequired[str]
-    """The column at fault."""
-    row: NotRequired[int]
-    """The row at fault, from 0, among the data rows."""
-    line: NotRequired[int]
-    """Its line in a file, from 1."""
-    option: NotRequired[str]
-    """The option at fault, or the one that would settle the matter."""
-    position: NotRequired[int]
-    """The character of the formula at fault, from 0."""
-    file: NotRequired[str]
-    """The file at fault, among several."""
-
-
-class Group(_Document):
-    """One group, with either its fit or its error."""
-
-    key: dict[str, str | None]
-    """Its label in each column of `group_by`, as text. Null where its rows have none."""
-    fit: NotRequired[FitReply]
-    """What /v1/fit would give for the group's rows."""
-    error: NotRequired[Problem]
-    """Why it has no fit."""
-
-
-class GroupsReply(_Document):
-    """A fit for each group."""
-
-    groups: list[Group]
-    """In the order in which they first appear."""
-
-
-class Health(_Document):
-    """A probe's answer."""
-
-    status: str
-    """`ok`."""

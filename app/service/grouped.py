@@ -12,9 +12,10 @@ from app.model.groups import Alike, Groups
 from app.model.parallel import ordered_map
 from app.model.passes import TableFit, no_rows, second_pass
 from app.model.summing import Sums
+from app.schemas.call_replies import Group, GroupsReply
 from app.schemas.calls import GroupOptions
 from app.schemas.problem import problem_of
-from app.schemas.reply import FitReply, Group, GroupsReply
+from app.schemas.reply import FitReply
 from app.service import ordinary
 from app.service.dataset import Dataset
 from app.service.extras import values_in_reply

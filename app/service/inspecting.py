@@ -2,7 +2,7 @@
 
 from app.design.recipe import check_width
 from app.limits import Limits
-from app.schemas.reply import ColumnsReply
+from app.schemas.call_replies import ColumnsReply
 from app.schemas.request import FitOptions
 from app.service.dataset import Columns, Dataset
 

@@ -13,8 +13,8 @@ from app.model.selection import RowRules, read, select
 from app.model.summing import layout_for
 from app.model.verdict import dropped_notice
 from app.model.windows import Rolled, roll
+from app.schemas.call_replies import RollingReply
 from app.schemas.calls import RollingOptions
-from app.schemas.reply import RollingReply
 from app.service.dataset import Dataset
 from app.service.fitting import Plan, plan_for
 from app.service.report import warnings_of
