@@ -16,6 +16,7 @@ from app.plots.style import ACCENT, COLOURS, INK, MUTED, label, new_figure, perc
 
 # The days since 1970 that a date axis can show, with room for its margins.
 _CALENDAR = (-500_000, 2_500_000)
+_FEW_TURNS = 60
 _NARROWEST = 1e-10
 _BANDS = (("confidence", 1, 0.26), ("prediction", 3, 0.1))
 
@@ -61,7 +62,10 @@ def _draw_curves(axes: Axes, scene: FitScene) -> list[tuple[Any, str]]:
     low, high = axes.get_ylim()
     curves = [_broken_at_poles(curve, high - low) for curve in scene.curves]
     for level, ((x, intervals), colour) in enumerate(zip(curves, colours, strict=True)):
-        axes.plot(x, intervals[0], color=colour, lw=2, gid=f"fit-{level}", zorder=3)
+        # A thick line through many waves would paint over the data.
+        turns = np.count_nonzero(np.diff(np.diff(intervals[0]) > 1e-9 * (high - low)))
+        width = 2 if turns <= _FEW_TURNS else 0.5
+        axes.plot(x, intervals[0], color=colour, lw=width, gid=f"fit-{level}", zorder=3)
     if all(curve is given for curve, given in zip(curves, scene.curves, strict=True)):
         low, high = axes.get_ylim()
     axes.set_autoscaley_on(True)

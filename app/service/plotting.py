@@ -34,7 +34,7 @@ MEDIA_TYPES = {"svg": "image/svg+xml", "png": "image/png"}
 
 _GRID = 400
 # Shared among the levels: several points for each pixel.
-_WAVE_GRID = 5000
+_WAVE_GRID = 4000
 _MOST_LEVELS = 24
 _MOST_PREDICTED = 200
 _DRAWING_BYTES = 48 * 2**20
