@@ -19,6 +19,8 @@ from app.readers.arrow_columns import ArrowColumn
 from app.readers.arrow_messages import CheckedStream, check_file, mapped
 from app.readers.backlog import Backlog
 from app.readers.cells import ArrayColumn, Column
+from app.readers.marks import characters_of
+from app.readers.parquet_pages import page_sizes
 from app.readers.source import Frame, Point, Wanted
 from app.readers.streams import CHUNK_BYTES, Stream, unreadable
 
@@ -165,6 +167,7 @@ class ParquetSource(_Columnar):
     ) -> None:
         from pyarrow import parquet
 
+        self._stream = file
         with _reading("Parquet file"):
             # The library reads this by itself, on any thread, and takes only the pages it needs.
             file = (
@@ -172,7 +175,7 @@ class ParquetSource(_Columnar):
                 if file.seek(0, io.SEEK_END) <= _MAPPED_BYTES
                 else file
             )
-            self._metadata = metadata = parquet.read_metadata(file)
+            metadata = parquet.read_metadata(file)
             leaves = [metadata.schema.column(index) for index in range(metadata.num_columns)]
             # As dictionaries, or one long text repeated in every row would fill the memory.
             texts = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY"]
@@ -229,17 +232,26 @@ class ParquetSource(_Columnar):
             for i, path in enumerate(self._paths)
             if path in columns or path.partition(".")[0] in columns
         ]
+        groups, width = [group for group in self._groups if self.sizes[group]], len(self._paths)
+        chunks = np.add.outer(np.array(groups, np.int64) * width, np.array(wanted, np.int64))
+        file = characters_of(mapped(self._stream))
+        footer = len(file) - 8 - int.from_bytes(file[-8:-4].tobytes(), "little")
+        if len(self.sizes) * width > len(file) - footer:
+            raise EOFError
+        found = page_sizes(file, footer, len(self.sizes) * width, chunks.ravel())
+        if len(found) < chunks.size:
+            raise EOFError
         total = 0
-        for index in self._groups:
-            group = self._metadata.row_group(index)
-            sizes = [group.column(leaf).total_uncompressed_size for leaf in wanted]
-            total += sum(max(size, 8 * group.num_rows) for size in sizes)
+        for group, pages in zip(groups, found.reshape(*chunks.shape, 2).tolist(), strict=True):
+            rows = self.sizes[group]
+            total += sum(max(size, 8 * rows) for size, _ in pages)
             self._limits.check_size("max_stream_bytes", total)
-            # A page is decompressed whole, and may be all of its column in the row group.
-            if (largest := max(sizes, default=0)) > self._limits.max_body_bytes:
-                what = f"One column of a row group takes {largest:,} bytes in memory"
-                raise self._limits.exceeded("max_body_bytes", what, "Write smaller row groups.")
-            reserve("pages", 16 * min(group.num_rows * len(sizes), _FRAME_VALUES) + 2 * largest)
+            largest = [size for _, size in pages]
+            if max(largest, default=0) > self._limits.max_body_bytes:
+                what = f"One page takes {max(largest):,} bytes in memory"
+                raise self._limits.exceeded("max_body_bytes", what, "Write smaller pages.")
+            # Each column has a page in hand, and perhaps its dictionary.
+            reserve("pages", 16 * min(rows * len(pages), _FRAME_VALUES) + 2 * sum(largest))
 
 
 def _evenly(batches: Iterable[Any], rows: int) -> Iterator[Any]:

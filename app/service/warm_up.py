@@ -14,6 +14,7 @@ from app.limits import Limits
 from app.readers.csv_records import scan
 from app.readers.csv_spans import buffers_of, cell_spans, columns_of, packed_words
 from app.readers.marks import characters_of
+from app.readers.parquet_pages import page_sizes
 from app.service import calls
 from app.service.fitting import encode
 
@@ -57,6 +58,7 @@ def warm_up() -> None:
     spans, _ = cell_spans(text, scan(text, ord(","), 1)[0][:, :2].copy(), ord(","), np.arange(2))
     valid, _ = buffers_of(text, spans, np.arange(1), packed_words(""))
     columns_of(np.frombuffer(bytes(16)), valid, 1, 1)
+    page_sizes(text, 0, 0, np.arange(0))
     with suppress(OSError):
         compiled_mark().touch()
 

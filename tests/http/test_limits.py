@@ -14,6 +14,7 @@ from tests.support.tables import WRITERS, as_arrow, as_parquet, as_workbook
 
 JSON, CSV, _, NDJSON, STREAM, ARROW, PARQUET, XLSX = WRITERS
 POINTS = {"x": [0, 1, 2], "y": [1, 3, 6]}
+ONE_PAGE = {"row_group_size": 10**8, "data_page_size": 2**30, "max_rows_per_page": 10**8}
 LOW = {
     "MAX_BODY_BYTES": 20_000,
     "MAX_STREAM_BYTES": 30_000,
@@ -130,7 +131,7 @@ def test_bodies_that_expand_are_refused_in_little_memory():
             (PARQUET, as_parquet(pa.concat_tables([pa.table(zeros)] * 2)), 413),
             (
                 PARQUET,
-                as_parquet(zeros, row_group_size=10**8, use_dictionary=False, compression="zstd"),
+                as_parquet(zeros, use_dictionary=False, compression="zstd", **ONE_PAGE),
                 413,
             ),
             (STREAM, as_arrow(nulls), 422),

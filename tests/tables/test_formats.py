@@ -10,10 +10,13 @@ import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pyarrow import parquet
 
 from app.errors import GramfitError
 from app.media import MEDIA_TYPES
 from app.readers.json_records import records_in
+from app.readers.marks import characters_of
+from app.readers.parquet_pages import page_sizes
 from app.service import calls
 from tests.http.test_json import plain
 from tests.support import tables
@@ -193,8 +196,6 @@ def test_records_are_transposed_or_left_alone(records, lines, damage):
 @every_format
 @given(data=st.data())
 def test_a_damaged_file_gives_a_fit_or_a_refusal(media_type, data):
-    if "sheet" in media_type and data.draw(st.integers(0, 9)):
-        return  # each takes a process
     content = bytearray(WRITERS[media_type](TABLE))
     for _ in range(data.draw(st.integers(1, 3))):
         content[data.draw(st.integers(6, len(content) - 1))] = data.draw(st.integers(0, 255))
@@ -241,3 +242,39 @@ def test_a_small_file_that_is_no_small_job_has_the_same_answer(client, media_typ
     for _ in range(2):  # the first of a format never tries the event loop
         reply = client.post("/v1/fit?formula=y~g", **request).json()
         assert_same(numbers_of(reply), numbers_of(fit(columns=table, formula="y~g")))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"data_page_version": "2.0", "write_page_index": True, "write_page_checksum": True},
+        {"data_page_size": 1, "write_batch_size": 4, "row_group_size": 11, "compression": "gzip"},
+        {"use_dictionary": False, "write_statistics": False, "compression": "none"},
+    ],
+)
+def test_parquet_pages_add_up_to_what_the_library_says(options):
+    content = tables.as_parquet({**TABLE, "nested": [[{"a": 1}]] * tables.ROWS}, **options)
+    metadata = parquet.read_metadata(pa.BufferReader(content))
+    chunks = [c for group in metadata.to_dict()["row_groups"] for c in group["columns"]]
+    footer = len(content) - 8 - metadata.serialized_size
+    found = page_sizes(characters_of(content), footer, len(chunks), np.arange(len(chunks)))
+    for (total, largest), chunk in zip(found, chunks, strict=True):
+        # The library counts the headers too.
+        stated = chunk["total_uncompressed_size"], chunk["total_compressed_size"]
+        assert stated[0] / 8 < total <= max(stated)
+        assert 0 < largest <= total
+    assert fit_file(content, formula=FORMULA)["statistics"] == wanted(formula=FORMULA)["statistics"]
+
+
+def test_no_flipped_bit_in_a_parquet_footer_ends_the_process():
+    content = tables.as_parquet({"x": [0, 1, 2], "y": [1, 3, 6]}, store_schema=False)
+    refused = 0
+    for bit in range(8 * (int.from_bytes(content[-8:-4], "little") + 8)):
+        damaged = bytearray(content)
+        damaged[-1 - bit // 8] ^= 1 << bit % 8
+        try:
+            assert fit_file(bytes(damaged))["statistics"]["n"] <= 3
+        except GramfitError:
+            refused += 1
+    assert refused > 100
