@@ -1,6 +1,8 @@
 """An Arrow column's cells, under the same rule as any other's."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -36,6 +38,14 @@ class ArrowColumn:
         self._values = values.storage if isinstance(values, pa.ExtensionArray) else values
 
     def cells(self) -> Cells | Floats:
+        with _convertible(self._values):
+            return self._cells()
+
+    def labels(self) -> Labels:
+        with _convertible(self._values):
+            return self._labels()
+
+    def _cells(self) -> Cells | Floats:
         values, kind = self._values, self._values.type
         if _types.is_floating(kind) or _types.is_integer(kind) or _types.is_null(kind):
             numbers = _floats(values)
@@ -59,7 +69,7 @@ class ArrowColumn:
             return spread_over(cells if isinstance(cells, Cells) else number_cells(cells), codes)
         return spread_over(read_many(_as_text(distinct)), codes)
 
-    def labels(self) -> Labels:
+    def _labels(self) -> Labels:
         if _types.is_floating(self._values.type) or _types.is_null(self._values.type):
             return ArrayColumn(_floats(self._values)).labels()
         codes, distinct = self._encoded()
@@ -102,17 +112,26 @@ def _is_text(kind: Any) -> bool:
     return not any(test(kind) for test in (*tests, _types.is_timestamp, _types.is_boolean))
 
 
-def _as_text(values: Any) -> Any:
-    problem = (
-        f"is of the Arrow type {str(values.type).partition('<')[0]}, not a number, text, a "
-        "boolean or a date. Convert the column, or leave it out with features"
-    )
-    if _types.is_nested(values.type) or _types.is_duration(values.type):
-        raise CellError(0, problem, shape=True)
+@contextmanager
+def _convertible(values: Any) -> Iterator[None]:
     try:
-        return values.cast(pa.large_string()).fill_null("")
+        yield
+    except MemoryError:
+        raise
     except pa.ArrowException:
+        problem = (
+            f"is of the Arrow type {str(values.type).partition('<')[0][:60]}, which cannot be "
+            "read as a number, text, a boolean or a date. Convert the column, or leave it out "
+            "with features"
+        )
         raise CellError(0, problem, shape=True) from None
+
+
+def _as_text(values: Any) -> Any:
+    with _convertible(values):
+        if _types.is_nested(values.type) or _types.is_duration(values.type):
+            raise pa.ArrowTypeError
+        return values.cast(pa.large_string()).fill_null("")
 
 
 def _dates(values: Any) -> Cells:

@@ -185,6 +185,7 @@ class ParquetSource(_Columnar):
                 read_dictionary=texts,
                 buffer_size=CHUNK_BYTES // 16,
                 pre_buffer=False,
+                page_checksum_verification=True,
             )
             super().__init__(self._file.schema_arrow, limits)
             self._paths = [leaf.path for leaf in leaves]

@@ -278,3 +278,32 @@ def test_no_flipped_bit_in_a_parquet_footer_ends_the_process():
         except GramfitError:
             refused += 1
     assert refused > 100
+
+
+@pytest.mark.parametrize("formula", ["y ~ x", "y ~ C(x)"])
+@pytest.mark.parametrize(
+    "column",
+    [
+        pa.array([1, 2, 2], pa.int32()).cast(pa.time32("s")),
+        pa.array([(1, 2, 3)] * 3, pa.month_day_nano_interval()),
+        pa.array([b"\xff", b"a", b"a"]),
+        pa.array([b"ab", b"cd", b"cd"], pa.binary(2)),
+        pa.array([b"a" * 16] * 3, pa.uuid()),
+        pa.array(np.array([1, 2, 2], np.float16)),
+        pa.array([1, 2, 2], pa.decimal32(5, 1)),
+        pa.array([1, 2, 2], pa.decimal128(5, 0)).view(pa.decimal128(5, 99)),
+        pa.array([1, 2, 2**62], pa.timestamp("s", "Nowhere/City")),
+        pa.array([1, 2, 2**31 - 1], pa.date32()),
+        pa.RunEndEncodedArray.from_arrays([1, 3], [1.0, 2.0]),
+        pa.DictionaryArray.from_arrays([0, 1, 1], [[1], [2]]),
+        pa.UnionArray.from_sparse(pa.array([0] * 3, pa.int8()), [pa.array([1, 2, 2])]),
+    ],
+    ids=lambda column: str(column.type),
+)
+def test_any_arrow_type_gives_a_fit_or_names_its_column(column, formula):
+    try:
+        reply = fit_file(tables.as_arrow({"x": column, "y": [1, 3, 6]}), formula=formula)
+    except GramfitError as error:
+        assert error.place["column"] == "x"  # noqa: PT017
+    else:
+        assert reply["statistics"]["n"] == 3
