@@ -75,6 +75,8 @@ class Upload(io.RawIOBase):
         except BaseException as failure:
             with self._changed:
                 self._failure = failure if isinstance(failure, Exception) else AbandonedError()
+                # The failure's traceback leads back here, so only a collection would free them.
+                self._pieces.clear()
                 self._changed.notify()
             raise
 

@@ -35,7 +35,8 @@ class Stalls:
             )
             raise GramfitError("timeout", detail) from None
         finally:
-            del self._waiting[task]
+            # A cancelled task keeps this frame, which must not keep the task in turn.
+            del self._waiting[task], task
 
     def _check_later(self) -> None:
         self._timer = asyncio.get_running_loop().call_later(self._seconds / _CHECKS, self._check)

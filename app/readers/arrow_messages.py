@@ -113,6 +113,9 @@ class CheckedStream(io.RawIOBase):
     def readable(self) -> bool:
         return True
 
+    def close(self) -> None:
+        self._parts, self._part = iter(()), memoryview(b"")
+
     def read(self, size: int = -1) -> Any:
         if size and not self._part:
             self._part = next(self._parts, self._part)

@@ -4,8 +4,8 @@ import io
 import re
 import struct
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
 import numpy as np
@@ -117,10 +117,14 @@ class ArrowSource(_Columnar):
                 reader = pa.ipc.open_file(pa.py_buffer(data), options=options)
                 batches = map(reader.get_batch, range(reader.num_record_batches))
             else:
-                checked = pa.PythonFile(CheckedStream(stream, limits), mode="r")
+                checked = pa.PythonFile(
+                    cleanup.enter_context(CheckedStream(stream, limits)), mode="r"
+                )
                 batches = reader = pa.ipc.open_stream(checked, options=options)
             super().__init__(reader.schema, limits)
-        self._backlog = Backlog(self._tables(batches, what), cleanup, _serialised, _deserialised)
+        # Left unfinished, the generator and this source would keep each other and their tables.
+        tables = cleanup.enter_context(closing(self._tables(batches, what)))
+        self._backlog = Backlog(tables, cleanup, _serialised, _deserialised)
 
     def frame(self, index: int, wanted: Wanted) -> Frame | None:
         part = self._backlog.get(index)
@@ -129,7 +133,7 @@ class ArrowSource(_Columnar):
     def release(self, index: int) -> None:
         self._backlog.release(index)
 
-    def _tables(self, batches: Iterable[Any], what: str) -> Iterator[tuple[Any, int]]:
+    def _tables(self, batches: Iterable[Any], what: str) -> Generator[tuple[Any, int]]:
         most, first_row, rows = _rows_per_frame(len(self.names)), 0, 0
         gathered = []
         with _reading(what):
@@ -207,6 +211,9 @@ class ParquetSource(_Columnar):
 
     def release(self, index: int) -> None:
         pass
+
+    def close(self) -> None:
+        self._frames = iter(())
 
     def _read(self, columns: list[str], skipped: int) -> Iterator[Frame]:
         """Frames are of one size whatever the columns, so that an index always means the same."""

@@ -1,7 +1,7 @@
 """Opens a file of any format as a source."""
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, closing
 from typing import NamedTuple
 
 from app.limits import Limits
@@ -62,4 +62,5 @@ def source_of(file: File, options: FileOptions, limits: Limits, cleanup: ExitSta
         return ArrowSource(stream, False, limits, cleanup)
     if found == "arrow file":
         return ArrowSource(seekable(stream, cleanup), True, limits, cleanup)
-    return ParquetSource(seekable(stream, cleanup), limits, file.row_groups)
+    source = ParquetSource(seekable(stream, cleanup), limits, file.row_groups)
+    return cleanup.enter_context(closing(source))

@@ -1,7 +1,9 @@
 """One table gives one answer, in every format and by every way in."""
 
+import gc
 import gzip
 import json
+from contextlib import suppress
 from decimal import Decimal
 
 import numpy as np
@@ -307,3 +309,17 @@ def test_any_arrow_type_gives_a_fit_or_names_its_column(column, formula):
         assert error.place["column"] == "x"  # noqa: PT017
     else:
         assert reply["statistics"]["n"] == 3
+
+
+@pytest.mark.parametrize("write", [tables.as_arrow, tables.as_parquet])
+def test_a_refused_file_is_let_go_without_a_collection(small_frames, write):
+    content = write({"x": ["1", "2", "a"] * 99, "y": [1] * 297}, compression="zstd")
+    gc.collect()
+    gc.disable()
+    try:
+        before = pa.total_allocated_bytes()
+        with suppress(GramfitError):
+            fit_file(content)
+        assert pa.total_allocated_bytes() == before
+    finally:
+        gc.enable()
