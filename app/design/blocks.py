@@ -38,10 +38,10 @@ class DesignBlock(NamedTuple):
 
 
 def cut(block: Block, most: int) -> list[Block]:
-    """Nearly equal blocks of at most `most` rows."""
+    """Nearly equal blocks of at most `most` rows, in pairs, so that two cores end together."""
     if block.size <= most:
         return [block]
-    step = -(-block.size // -(-block.size // most))
+    step = -(-block.size // (2 * -(-block.size // (2 * most))))
     return [_part(block, at, min(at + step, block.size)) for at in range(0, block.size, step)]
 
 
