@@ -29,7 +29,7 @@ The service keeps no state. Every error is an RFC 9457 problem document with a s
 
 
 # A small request gives the GIL up a few times, and may wait this long for it each time.
-_SWITCH_SECONDS = 0.0005
+_SWITCH_SECONDS = 0.0001
 
 
 def create_app() -> ASGIApp:

@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 from app.arrays import Floats
 
 # simdjson holds the GIL, and needs eight times a text's size. A piece this long stays in the cache.
-_PIECE = 2**17
+# It must take longer than the server's switch interval: the GIL is let go for an instant after
+# each, which restarts the wait of any thread that wants it.
+_PIECE = 2**19
 _BETWEEN_ITEMS = re.compile(rb"(),")
 _BETWEEN_ROWS = re.compile(rb"\][ \t\r\n]*(),")
 # simdjson takes no null among numbers, so one is spelled as this. A count shows if any real one is.
