@@ -103,9 +103,8 @@ def answer(
         np.zeros(count, np.bool_),
     )
     quantiles = _quantiles(design, batch, confidence)
-    return answers, _answer(
-        answers, design.layout.columns, design.coding.basis, batch, quantiles, questions
-    )
+    parts = answers, design.layout.columns, design.coding.basis, batch, questions.rows
+    return answers, _answer(tuple(map(tuple, parts)), questions[1:], quantiles)
 
 
 @helper
@@ -152,18 +151,11 @@ def _assess(
 
 
 @kernel
-def _answer(
-    answers: Answers,
-    columns: Columns,
-    basis: Basis,
-    batch: Moments,
-    quantiles: Floats,
-    questions: Questions,
-) -> bool:
-    answers, columns, basis, batch, questions = borrowed(
-        (answers, columns, basis, batch, questions)
-    )
-    rows, positions, row_weights, inputs, line, targets, target_weights = questions
+def _answer(parts: Fields, questions: Fields, quantiles: Floats) -> bool:
+    parts, questions = borrowed((parts, questions))
+    answers, columns, basis = Answers(*parts[0]), Columns(*parts[1]), Basis(*parts[2])
+    batch, rows = Moments(*parts[3]), Rows(*parts[4])
+    positions, row_weights, inputs, line, targets, target_weights = questions
     for index in range(len(quantiles)):
         moments, predictions = member(batch, index), answers.predictions[index]
         readings, summary = answers.readings[index], moments.summary

@@ -7,7 +7,7 @@ import numpy as np
 
 from app.arrays import Floats, Ints
 from app.design.layout import Layout
-from app.jit import kernel
+from app.jit import Fields, kernel
 from app.solver import weights as w
 from app.solver.moments import Columns, Moments
 from app.solver.products import products_of
@@ -41,7 +41,7 @@ def unpacked(vector: Floats, layout: Layout, weighted: bool) -> Moments | None:
         vector[summary:sums].reshape(FIELDS, variables),
         vector[:summary],
     )
-    return moments if _plausible(vector, moments, layout.columns) else None
+    return moments if _plausible(vector, tuple(moments), tuple(layout.columns)) else None
 
 
 @lru_cache(maxsize=8)
@@ -53,8 +53,8 @@ def _positions(size: int) -> Ints:
 
 
 @kernel
-def _plausible(vector: Floats, moments: Moments, columns: Columns) -> bool:
-    sums, summary, record = moments
+def _plausible(vector: Floats, moments: Fields, of_columns: Fields) -> bool:
+    (sums, summary, record), columns = moments, Columns(*of_columns)
     sound = 0 < record[w.COUNT] <= record[w.ROWS] <= _MOST_ROWS and record[w.ROWS] % 1 == 0
     sound &= record[w.POWER] % 2 == 0 and abs(record[w.POWER]) <= _MOST_EXPONENT
     sound &= record[w.OTHERS] >= 0 and 0 < w.total_of(record) <= 2.0**24 * record[w.ROWS]
