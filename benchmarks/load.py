@@ -5,6 +5,7 @@ import statistics
 import time
 from collections.abc import Iterator
 from contextlib import closing
+from functools import partial
 from itertools import chain, repeat
 from pathlib import Path
 
@@ -68,6 +69,21 @@ def _beside(server: Server, what: str, large: Post) -> Iterator[list[str]]:
     ]
 
 
+def _predict_beside_fit(server: Server) -> Iterator[list[str]]:
+    x, y = numeric(50, 1).values()
+    fitted = server.client.post("/v1/fit", content=as_json(x=x, y=y, include=["model"])).json()
+    posts = {
+        "predict": Post("/v1/predict", as_json(model=fitted["model"], predict_at=[1.5])),
+        "fit": Post("/v1/fit", as_json(x=x, y=y)),
+    }
+    with closing(connect(server.url)) as connection:
+        times, _ = harness.race({n: partial(sent, connection, p) for n, p in posts.items()}, 25)
+    yield [
+        "a one-row prediction and a 50-point fit, turn by turn",
+        " and ".join(f"{1000 * seconds:.3f} ms" for seconds in times.values()),
+    ]
+
+
 def _rows() -> Iterator[list[str]]:
     with serving():  # so that the cache is warm
         pass
@@ -75,6 +91,7 @@ def _rows() -> Iterator[list[str]]:
     with serving() as server:
         yield ["from the command to ready", f"{time.perf_counter() - start:.1f} s"]
         yield ["memory when ready", f"{megabytes(server)} MB"]
+        yield from _predict_beside_fit(server)
         yield from _upload(server)
         *features, y = numeric(100_000, 10).values()
         yield from _beside(

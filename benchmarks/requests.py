@@ -130,7 +130,6 @@ def _many(url: str) -> Iterator[Workload]:
         model = orjson.loads(
             sent(connection, Post("/v1/fit", as_json(columns=numeric(50, 1), include=["model"])))
         )["model"]
-    yield _json("fit, 50 x 1", columns=numeric(50, 1))
     for rows in (1, 100_000):
         yield _json(
             f"predict, {rows:,} x 1",
