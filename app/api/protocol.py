@@ -9,18 +9,19 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 
 class Protocol(HttpToolsProtocol):
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
+        if self.parser is None:
+            return
         self._unset_keepalive_if_required()
-        rest: bytes | memoryview = data
         try:
             while True:
                 try:
-                    self.parser.feed_data(rest)
+                    self.parser.feed_data(data)
                     return
                 except httptools.HttpParserUpgrade as offer:
                     if not self._should_upgrade():
                         return
-                    rest = memoryview(rest)[offer.args[0] :]
+                    data = memoryview(data)[offer.args[0] :]
                 self._begin_without_the_offer()
         except httptools.HttpParserError:
             self.send_400_response("Invalid HTTP request received.")
