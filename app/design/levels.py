@@ -92,28 +92,19 @@ _codings = lru_cache(maxsize=128)(codings_of)
 def _named(
     spec: Specification, levels: Levels, layout: Layout, codings: Sequence[Coding]
 ) -> list[Design]:
-    return [
-        Design(
-            spec,
-            levels,
-            layout,
-            coding,
-            _names(spec, levels, coding.columns),
-            [spelling(spec, levels, column, {}) for column in coding.columns],
-            written(spec.target),
-        )
-        for coding in codings
-    ]
+    return [_design(spec, levels, layout, coding) for coding in codings]
 
 
-def _names(spec: Specification, levels: Levels, columns: Sequence[Column]) -> list[str]:
-    """A column that is called x^2 gets backticks if the model also has the square of x."""
-    names = [_name(spec, levels, column) for column in columns]
+def _design(spec: Specification, levels: Levels, layout: Layout, coding: Coding) -> Design:
+    names = [_name(spec, levels, column) for column in coding.columns]
+    spellings = [spelling(spec, levels, column, {}) for column in coding.columns]
+    # A column that is called x^2 gets backticks if the model also has the square of x.
     counts = Counter(names)
-    for index, column in enumerate(columns):
-        if counts[names[index]] > 1 and "`" in (spelled := spelling(spec, levels, column, {})):
-            names[index] = spelled
-    return names
+    names = [
+        spelled if counts[name] > 1 and "`" in spelled else name
+        for name, spelled in zip(names, spellings, strict=True)
+    ]
+    return Design(spec, levels, layout, coding, names, spellings, written(spec.target))
 
 
 def _name(spec: Specification, levels: Levels, column: Column) -> str:

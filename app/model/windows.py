@@ -45,8 +45,8 @@ def roll(
     shape, layout = (len(starts), len(designs[0].names)), designs[0].layout
     limits.check_reply(shape[0] * (2 * shape[1] + 3), _REMEDY)
     estimates, errors = np.full((2, *shape), np.nan)
-    ranks = np.zeros(shape[0], np.int64)
-    rolled = Rolled(estimates, errors, np.full(shape[0], np.nan), ranks, ranks > 0)
+    ranks, flags = np.zeros(shape[0], np.int64), np.zeros(shape[0], np.bool_)
+    rolled = Rolled(estimates, errors, np.full(shape[0], np.nan), ranks, flags)
     filled = np.flatnonzero(stops > starts)
     starts, stops = starts[filled], stops[filled]
     pivots = _pivots(starts, stops)

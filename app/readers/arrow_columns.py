@@ -155,9 +155,9 @@ def read_many(texts: Any) -> Cells:
     is_number = ~(np.isnan(first) & np.isnan(second))
     meanings = np.where(is_number, Meaning.NUMBER, Meaning.TEXT).astype(np.uint8)
     customary = np.zeros(len(texts), np.bool_)
-    differing = np.flatnonzero((first < second) | (first > second))
-    customary[differing] = _matching(texts.take(differing), spelling.CUSTOMARY_NUMBER)
     cells = Cells(meanings, first, second, np.zeros(len(texts)), customary)
+    differing = np.flatnonzero(cells.differing)
+    customary[differing] = _matching(texts.take(differing), spelling.CUSTOMARY_NUMBER)
 
     rows = np.flatnonzero(~is_number)
     others = texts.take(rows)

@@ -27,6 +27,11 @@ class Cells(NamedTuple):
     fractions: Floats
     customary: Mask
 
+    @property
+    def differing(self) -> Mask:
+        """Valid under both conventions, with another value under each."""
+        return (self.first < self.second) | (self.first > self.second)
+
 
 class CellError(Exception):
     """A cell that its column cannot have. The table adds where it is."""

@@ -15,10 +15,9 @@ from app.readers import csv_records
 from app.readers.csv_layout import Layout, is_value
 from app.readers.csv_records import CELLS, FILLED, LINE, START, STATE, STOP, cells_of
 from app.readers.marks import characters_of
-from app.readers.totals import refuse_labelled_totals
+from app.readers.totals import LAST_ROWS, refuse_labelled_totals
 
 _SAMPLE_ROWS = 6
-_HELD_BACK = 4
 _MOST_LOOKED_AT = 200
 # Positions in a chunk are kept in 31 bits.
 _LONGEST_TEXT = 2**29
@@ -60,7 +59,7 @@ def chunks_of(
         if last and stop < len(text):
             raise csv_records.unclosed_quote(next_line)
         # More than the footer waits, so that the last chunk has the table's last few rows.
-        count = max(len(records) - footer - _HELD_BACK * (not last), 0)
+        count = max(len(records) - footer - LAST_ROWS * (not last), 0)
         if count < len(records):
             stop, next_line = records[count, [START, LINE]].tolist()
         rest, line, records = text[stop:], next_line, records[:count]

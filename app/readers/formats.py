@@ -11,7 +11,6 @@ from app.readers.json_document import decode
 from app.readers.ndjson_source import NdjsonSource
 from app.readers.source import FileOptions, Source
 from app.readers.streams import Stream, opened, seekable, whole
-from app.readers.workbook import sheet_as_text
 
 Opener = Callable[[], AbstractContextManager[Stream]]
 
@@ -49,6 +48,7 @@ def source_of(file: File, options: FileOptions, limits: Limits, cleanup: ExitSta
         return NdjsonSource(stream, options, limits, cleanup)
     if found in ("csv", "xlsx"):
         from app.readers.csv_source import CsvSource
+        from app.readers.workbook import sheet_as_text
 
         if found == "csv":
             return CsvSource(stream, options, limits, cleanup)

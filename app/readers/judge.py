@@ -168,14 +168,14 @@ class Judge:
             and self.kind in CHOICES
             and self.kind not in self._conventions.given
         ):
-            differing = (cells.first < cells.second) | (cells.first > cells.second)
+            differing = cells.differing
             if differing.any() and (np.isnan(cells.first) == np.isnan(cells.second)).all():
                 raise AmbiguousError(int(differing.argmax()), CHOICES[self.kind])
 
     def _chosen(self, cells: Cells, kind: Kind, last_word: bool) -> int:
         if self.convention is not None or kind not in CHOICES:
             return self.convention or 0
-        differing = (cells.first < cells.second) | (cells.first > cells.second)
+        differing = cells.differing
         if not differing.any():
             return 0
         shown = self._conventions.shown[kind]

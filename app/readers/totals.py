@@ -20,7 +20,7 @@ _AT_THE_END = re.compile(
     r"|(?:sum|summe|gesamt\w*|totaal|totale|somme|average|avg|mean):?"
 )
 # Notes and other summaries may follow the totals.
-_LAST_ROWS = 4
+LAST_ROWS = 4
 _MOST_LOOKED_AT = 50
 # Among fewer rows, the last is too often the sum of the others by chance, as in 0, 1, 2, 3.
 _FEWEST_SUMMED = 4
@@ -43,7 +43,7 @@ def refuse_labelled_totals(
     """Subtotals anywhere, and totals by any name if these are the table's `last` records."""
     start, stop = records.item(0, START), records.item(-1, STOP) + 1
     suspects = dict.fromkeys(
-        range(max(len(records) - _LAST_ROWS, 0), len(records)) if last else (), True
+        range(max(len(records) - LAST_ROWS, 0), len(records)) if last else (), True
     )
     for pattern, letter in zip(_ENDS_IN_TOTAL, (b"l", b"L"), strict=True):
         found = pattern.finditer(text, start, stop) if text.find(letter, start) >= 0 else ()
@@ -81,7 +81,7 @@ class RunningTotals:
 
     def end(self, block: Block) -> None:
         above = self._sums
-        for back in range(1, min(_LAST_ROWS, block.size, self._rows - _FEWEST_SUMMED) + 1):
+        for back in range(1, min(LAST_ROWS, block.size, self._rows - _FEWEST_SUMMED) + 1):
             cells = {name: values.item(-back) for name, (values, _) in block.numbers.items()}
             cells = {name: value for name, value in cells.items() if abs(value) > 0}
             above = above | {name: above[name] - value for name, value in cells.items()}
