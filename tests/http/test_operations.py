@@ -127,8 +127,8 @@ def test_a_client_that_goes_away_stops_its_work(server):
     points = json.dumps([[i, i % 7] for i in range(3_000_000)]).encode()
     path = "/v1/fit?formula=y~fourier(x,1000003,499)&standard_errors=HC3"
     with upload(server, points, len(points), "application/json", path):
-        time.sleep(1)
-        assert metric(server, "gramfit_in_flight") == 1
+        # The body alone reserves its own length, so the fit has begun.
+        wait_for(lambda: metric(server, "gramfit_reserved_bytes") > 3 * len(points))
     wait_for(lambda: metric(server, "gramfit_in_flight") == 0)
 
 

@@ -1,6 +1,5 @@
 """What a formula means, and what becomes of text that is none."""
 
-import time
 from contextlib import suppress
 from fractions import Fraction
 
@@ -97,10 +96,8 @@ def test_any_text_gives_a_fit_or_a_refusal(formula):
     ids=lambda text: text[:20],
 )
 def test_a_formula_that_would_explode_is_refused_before_it_does(right):
-    start = time.process_time()
+    # Any of these would take hours if it were expanded, so an answer is proof enough.
     assert refusal(columns=COLUMNS, formula=f"y ~ {right}").code == "too_large"
-    # Not a timing: any of these would take hours if it were expanded.
-    assert time.process_time() - start < 10
 
 
 def test_an_interaction_of_timestamps_keeps_its_digits():

@@ -2,7 +2,7 @@
 
 import io
 import json
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 
 import numpy as np
 import pyarrow as pa
@@ -63,6 +63,8 @@ def as_parquet(table, **options):
 def as_workbook(corner=(0, 0), **sheets):
     sink = io.BytesIO()
     with xlsxwriter.Workbook(sink, {"default_date_format": "dd/mm/yyyy"}) as workbook:
+        # Left to the clock, the time of writing would change the file's bytes and its length.
+        workbook.set_properties({"created": datetime(2026, 1, 1)})
         for name, rows in sheets.items():
             sheet = workbook.add_worksheet(name)
             for index, row in enumerate(rows):
