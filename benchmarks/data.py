@@ -8,8 +8,8 @@ import numpy as np
 import orjson
 import polars as pl
 
-from app.media import MEDIA_TYPES
 from benchmarks.harness import RANDOM
+from gramfit.media import MEDIA_TYPES
 
 Columns = dict[str, Any]
 

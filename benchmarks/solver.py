@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 import polars_ds as pds
 
-from app.api.allocator import keep_freed_memory
-from app.limits import Limits
-from app.schemas.request import FitRequest
-from app.service.dataset import from_json
-from app.service.fitting import fit
 from benchmarks import harness
 from benchmarks.data import numeric
+from gramfit.api.server.allocator import keep_freed_memory
+from gramfit.runtime.limits import Limits
+from gramfit.schemas.request import FitRequest
+from gramfit.service.dataset import from_json
+from gramfit.service.fitting import fit
 
 
 def _row(rows: int, features: int) -> list[str]:

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from playwright.sync_api import sync_playwright
 
-from app.service.warm_up import warm_up
+from gramfit.service.warm_up import warm_up
 from tests.support.server import serving
 
 settings.register_profile(
@@ -41,8 +41,8 @@ def small_blocks(monkeypatch):
     """A function that sets how many rows are summed at a time."""
 
     def set_rows(rows):
-        monkeypatch.setattr("app.model.selection.BLOCK_VALUES", 0)
-        monkeypatch.setattr("app.model.selection.FEWEST_ROWS", rows)
+        monkeypatch.setattr("gramfit.model.selection.BLOCK_VALUES", 0)
+        monkeypatch.setattr("gramfit.model.selection.FEWEST_ROWS", rows)
 
     return set_rows
 
@@ -87,6 +87,6 @@ def page(browser, server):
 @pytest.fixture
 def small_frames(monkeypatch):
     """Files are read a few hundred bytes or a few rows at a time."""
-    monkeypatch.setattr("app.readers.streams.CHUNK_BYTES", 400)
-    monkeypatch.setattr("app.readers.arrow_source._FRAME_VALUES", 0)
-    monkeypatch.setattr("app.readers.arrow_source._FEWEST_ROWS", 4)
+    monkeypatch.setattr("gramfit.readers.streams.CHUNK_BYTES", 400)
+    monkeypatch.setattr("gramfit.readers.arrow.source._FRAME_VALUES", 0)
+    monkeypatch.setattr("gramfit.readers.arrow.source._FEWEST_ROWS", 4)

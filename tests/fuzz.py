@@ -24,7 +24,7 @@ def instrument():
     """Kernels are not Python functions by now, and so are left as they are."""
     paths = [path for layer in ("design", "readers") for path in (APP / layer).glob("[a-z]*.py")]
     for path in paths:
-        module = importlib.import_module(f"app.{path.parent.name}.{path.stem}")
+        module = importlib.import_module(".".join(path.relative_to(APP).with_suffix("").parts))
         classes = [found for found in vars(module).values() if inspect.isclass(found)]
         for owner in (module, *classes):
             for found in vars(owner).values():
@@ -49,7 +49,7 @@ def formula_target():
 
 
 def readers_target():
-    from app.readers import streams
+    from gramfit.readers import streams
     from tests.support.calls import fit_file
     from tests.support.tables import TABLE, WRITERS
     from tests.tables.test_csv import ORDINARY
@@ -74,8 +74,8 @@ def readers_target():
 
 def main(target, seconds):
     instrument()
-    from app.errors import GramfitError
-    from app.service.warm_up import warm_up
+    from gramfit.errors import GramfitError
+    from gramfit.service.warm_up import warm_up
 
     warm_up()
     run, seeds = {"formula": formula_target, "readers": readers_target}[target]()

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from app.settings import Settings
+from gramfit.settings import Settings
 from tests.support.digits import assert_same
 from tests.support.server import ROOT
 

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from app.jit import cache_folder
+from gramfit.runtime.jit import cache_folder
 from tests.support.server import ROOT, serving
 
 

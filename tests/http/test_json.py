@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.errors import GramfitError
-from app.readers.json_document import decode
-from app.readers.json_texts import Texts, texts_in
+from gramfit.errors import GramfitError
+from gramfit.readers.json.document import decode
+from gramfit.readers.json.texts import Texts, texts_in
 from tests.support.calls import codes, field, fit
 from tests.support.server import problem_in
 
@@ -125,7 +125,7 @@ _matrices = st.integers(0, 3).flatmap(
     damage=st.none() | st.tuples(st.integers(0, 999), st.sampled_from(["", *'[],"1 '])),
 )
 def test_decoding_agrees_with_the_standard_library(monkeypatch, value, indent, piece, damage):
-    monkeypatch.setattr("app.readers.json_numbers._PIECE", piece)
+    monkeypatch.setattr("gramfit.readers.json.numbers._PIECE", piece)
     text = json.dumps(value, indent=indent)
     if damage:
         at = damage[0] % len(text)

@@ -10,8 +10,8 @@ from pathlib import Path
 import httpx
 import pytest
 
-from app import resources
-from app.settings import Settings
+from gramfit.runtime import resources
+from gramfit.settings import Settings
 from tests.support.server import problem_in, serving
 
 POINTS = [[0, 1], [1, 3], [2, 6]]

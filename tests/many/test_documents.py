@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.errors import GramfitError
-from app.service.saved import checksum_of
+from gramfit.errors import GramfitError
+from gramfit.reporting.model_document import checksum_of
 from tests.support.calls import field, fit, merge, predict, refusal, update
 from tests.support.digits import assert_digits, assert_same
 from tests.support.problems import wild_problems

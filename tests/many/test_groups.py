@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.errors import GramfitError
-from app.service import calls
+from gramfit.errors import GramfitError
+from gramfit.service import calls
 from tests.support.calls import field, fit, fit_file, groups
 from tests.support.digits import assert_same
 from tests.support.tables import WRITERS, numbers_of

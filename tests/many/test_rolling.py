@@ -21,7 +21,9 @@ def assert_window(reply, index, single):
 
 @given(problem=wild_problems(most_degree=2, weight_spans=[0, 1]), data=st.data())
 def test_each_window_equals_its_own_fit(monkeypatch, problem, data):
-    monkeypatch.setattr("app.model.windows._STRETCH_BYTES", data.draw(st.sampled_from([0, 10**6])))
+    monkeypatch.setattr(
+        "gramfit.model.windows._STRETCH_BYTES", data.draw(st.sampled_from([0, 10**6]))
+    )
     size = len(problem.columns["y"])
     window, step = data.draw(st.integers(2, size)), data.draw(st.integers(1, 9))
     problem.columns["y"][data.draw(st.integers(0, size - 1))] = np.nan

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.errors import GramfitError
+from gramfit.errors import GramfitError
 from tests.support.calls import field, fit, refusal
 from tests.support.digits import assert_digits
 from tests.support.exact import ExactFit

@@ -7,13 +7,13 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from app.limits import Limits
-from app.plots.render import figure_of
-from app.schemas.calls import PlotRequest
-from app.schemas.validation import validate
-from app.service.dataset import from_json
-from app.service.fitting import encode
-from app.service.plotting import scene_of
+from gramfit.plots.render import figure_of
+from gramfit.runtime.limits import Limits
+from gramfit.schemas.calls import PlotRequest
+from gramfit.schemas.validation import validate
+from gramfit.service.dataset import from_json
+from gramfit.service.fitting import encode
+from gramfit.service.plotting import scene_of
 from tests.support.calls import field, fit
 from tests.support.digits import assert_digits
 from tests.support.server import problem_in

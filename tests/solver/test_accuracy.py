@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from app.solver.plain import add_vectors, empty_sums
+from gramfit.solver.outer_products import add_vectors, empty_sums
 from tests.support.calls import codes, field, fit
 from tests.support.digits import assert_digits
 from tests.support.exact import ExactFit, dot, powers, root

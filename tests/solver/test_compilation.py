@@ -16,7 +16,7 @@ def compiled():
     return {
         kernel.py_func.__qualname__: len(kernel.signatures)
         for kernel in found
-        if kernel.py_func.__module__.startswith("app.")
+        if kernel.py_func.__module__.startswith("gramfit.")
     }
 
 

@@ -6,11 +6,11 @@ from functools import partial
 import orjson
 import pytest
 
-from app.errors import GramfitError
-from app.limits import Limits
-from app.readers.formats import file_of
-from app.service import calls
-from app.service.fitting import encode
+from gramfit.errors import GramfitError
+from gramfit.readers.formats import file_of
+from gramfit.runtime.limits import Limits
+from gramfit.service import calls
+from gramfit.service.fitting import encode
 
 
 def answer(call, /, **request):

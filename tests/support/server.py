@@ -13,7 +13,7 @@ from typing import NamedTuple
 import httpx
 
 ROOT = Path(__file__).parents[2]
-GRAMFIT = (sys.executable, "-m", "app")
+GRAMFIT = (sys.executable, "-m", "gramfit")
 
 
 class Server(NamedTuple):

@@ -9,7 +9,7 @@ import pyarrow as pa
 import xlsxwriter
 from pyarrow import parquet
 
-from app.media import MEDIA_TYPES
+from gramfit.media import MEDIA_TYPES
 
 _RNG = np.random.default_rng(4)
 ROWS = 30

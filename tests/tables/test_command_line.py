@@ -11,8 +11,8 @@ import sys
 import pytest
 import typer
 
-from app.cli.main import cli
-from app.schemas.request import FitOptions
+from gramfit.cli.main import cli
+from gramfit.schemas.request import FitOptions
 from tests.support.digits import assert_digits
 from tests.support.server import GRAMFIT, ROOT, free_port, serving
 from tests.support.tables import FORMULA, TABLE, as_csv, as_parquet
@@ -35,7 +35,7 @@ def test_every_option_is_a_flag():
 
 
 def test_help_loads_no_heavy_library():
-    command = [sys.executable, "-X", "importtime", "-m", "app", "fit", "--help"]
+    command = [sys.executable, "-X", "importtime", "-m", "gramfit", "fit", "--help"]
     result = subprocess.run(command, capture_output=True, text=True, cwd=ROOT, check=True)
     assert "--formula" in result.stdout
     assert not [

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.readers.arrow_columns import read_many
-from app.readers.cells import FEW_TEXTS, read_each
+from gramfit.readers.arrow.columns import read_many
+from gramfit.readers.cells.columns import FEW_TEXTS, read_each
 from tests.support.calls import field, fit, fit_file, refusal
 from tests.support.digits import assert_digits, assert_same
 from tests.support.tables import FORMULA, TABLE, as_csv, numbers_of

@@ -14,12 +14,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pyarrow import parquet
 
-from app.errors import GramfitError
-from app.media import MEDIA_TYPES
-from app.readers.json_records import records_in
-from app.readers.marks import characters_of
-from app.readers.parquet_pages import page_sizes
-from app.service import calls
+from gramfit.errors import GramfitError
+from gramfit.media import MEDIA_TYPES
+from gramfit.readers.arrow.parquet_pages import page_sizes
+from gramfit.readers.byte_scan import characters_of
+from gramfit.readers.json.records import records_in
+from gramfit.service import calls
 from tests.http.test_json import plain
 from tests.support import tables
 from tests.support.calls import codes, field, fit, fit_file, refusal
@@ -54,7 +54,7 @@ def test_over_http(client, media_type, way):
 @pytest.mark.parametrize("options", [{}, {"formula": FORMULA, "include": ["residuals"]}])
 def test_in_small_frames(small_frames, monkeypatch, media_type, options):
     # So that a second pass has to read the file again.
-    monkeypatch.setattr("app.model.passes._KEPT_VALUES", 0)
+    monkeypatch.setattr("gramfit.model.accumulate._KEPT_VALUES", 0)
     assert_same(numbers_of(fit_file(WRITERS[media_type](TABLE), **options)), wanted(**options))
 
 

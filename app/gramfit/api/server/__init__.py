@@ -1,0 +1,1 @@
+"""What only `gramfit serve` does: running uvicorn and tuning the process."""

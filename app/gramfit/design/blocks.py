@@ -1,0 +1,255 @@
+"""Turns a table's rows into the variables of a model, a bounded block at a time."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from gramfit.arrays import Floats, Ints, Mask
+from gramfit.design.formula.evaluation import UndefinedError, evaluate
+from gramfit.design.formula.expression import columns_in, written
+from gramfit.design.formula.functions import FUNCTIONS
+from gramfit.design.layout import Layout
+from gramfit.design.levels import Levels, in_level_order
+from gramfit.design.terms import Specification
+from gramfit.errors import GramfitError, Place, described, quoted
+from gramfit.runtime.jit import kernel
+from gramfit.solver.products import NO_LOWS, NO_WEIGHTS, Rows
+from gramfit.table import Block, Fault, Labels, Numbers
+
+Result = TypeVar("Result")
+
+_NO_CODES = np.empty((0, 0), np.int64)
+_ONE_RUN = np.array((0, 1))
+
+
+class DesignBlock(NamedTuple):
+    """The usable rows of a block."""
+
+    values: Floats  # (variables, rows)
+    lows: Floats
+    errors: Floats
+    weights: Floats
+    codes: Ints  # (categories, rows), into `levels`
+    levels: Levels  # those that occur, in order
+    clusters: Labels | None
+    usable: Ints | None  # which rows of the table's block these are; None for all
+
+
+def cut(block: Block, most: int) -> list[Block]:
+    """Nearly equal blocks of at most `most` rows, in pairs, so that two cores end together."""
+    if block.size <= most:
+        return [block]
+    step = -(-block.size // (2 * -(-block.size // (2 * most))))
+    return [_part(block, at, min(at + step, block.size)) for at in range(0, block.size, step)]
+
+
+def _part(block: Block, start: int, stop: int) -> Block:
+    numbers = {
+        name: Numbers(values[start:stop], None if lows is None else lows[start:stop])
+        for name, (values, lows) in block.numbers.items()
+    }
+    labels = {
+        name: Labels(codes[start:stop], levels) for name, (codes, levels) in block.labels.items()
+    }
+    faults = [
+        Fault(rows[start:stop], partial(_moved, refusal, start)) for rows, refusal in block.faults
+    ]
+    locate = partial(_moved, block.place, start)
+    return Block(block.first_row + start, stop - start, numbers, labels, locate, faults)
+
+
+def _moved(of_row: Callable[[int], Result], start: int, row: int) -> Result:
+    return of_row(start + row)
+
+
+def stack(spec: Specification, block: Block) -> Floats:
+    """(variables, rows), with the block's numeric columns filled in."""
+    values = np.empty((len(spec.variables), block.size))
+    for index, name in enumerate(spec.numeric):
+        # Rows to predict at have no target. 1 is within the domain of each of its functions.
+        values[index] = block.numbers[name].values if name in block.numbers else 1.0
+    return values
+
+
+@kernel
+def _has_gap(values: Floats, variables: int) -> bool:
+    gaps = 0
+    for variable in range(variables):
+        for row in range(values.shape[1]):
+            gaps += values[variable, row] != values[variable, row]
+    return gaps > 0
+
+
+def gaps_in(spec: Specification, block: Block, values: Floats) -> Mask | None:
+    """Which rows lack a number or a label, if any do."""
+    gaps = None
+    if _has_gap(values, len(spec.numeric)):
+        gaps = np.asarray(np.isnan(values[: len(spec.numeric)]).any(axis=0))
+    for codes, _ in block.labels.values():
+        if codes.min() < 0:
+            gaps = codes < 0 if gaps is None else gaps | (codes < 0)
+    return gaps
+
+
+def missing_cell(block: Block, row: int, remedy: str) -> GramfitError:
+    names = [name for name, numbers in block.numbers.items() if np.isnan(numbers.values[row])]
+    names += [name for name, labels in block.labels.items() if labels.codes[row] < 0]
+    place = block.place(row)
+    if not names:
+        place["option"] = "weights"
+        detail = f"The weight for {described(place)} is missing. {remedy}"
+        return GramfitError("missing_value", detail, **place)
+    place["column"] = names[0]
+    detail = f"Column {quoted(names[0])} has no value in {described(place)}. {remedy}"
+    return GramfitError("missing_value", detail, **place)
+
+
+def design_block(
+    spec: Specification,
+    block: Block,
+    values: Floats,
+    usable: Ints | None,
+    weights: Floats = NO_WEIGHTS,
+    cluster: str | None = None,
+) -> DesignBlock:
+    """`values` is from `stack`, and `usable` names at least one row, none of which has a gap."""
+    rows = slice(None) if usable is None else usable
+    if usable is not None:
+        values = values.take(usable, axis=1)
+        weights = weights[usable] if len(weights) else weights
+    errors = NO_LOWS
+    lows = np.zeros(values.shape) if spec.dates else NO_LOWS
+    for name in spec.dates:
+        if name in block.numbers and (low_words := block.numbers[name].lows) is not None:
+            lows[spec.numeric.index(name)] = low_words[rows]
+    if len(values) > len(spec.numeric):
+        try:
+            errors = _compute(spec, values, lows)
+        except UndefinedError as error:
+            row = error.row if usable is None else int(usable[error.row])
+            raise _undefined(error, block.place(row)) from None
+
+    codes, levels = _NO_CODES, []
+    if spec.categories:
+        codes = np.empty((len(spec.categories), values.shape[1]), np.int64)
+        for index, factor in enumerate(spec.categories):
+            labels = block.labels[factor.column]
+            codes[index], occurring = _in_order(labels.codes[rows], labels.levels)
+            levels.append(occurring)
+    clusters = None
+    if cluster is not None:
+        clusters = Labels(block.labels[cluster].codes[rows], block.labels[cluster].levels)
+    return DesignBlock(values, lows, errors, weights, codes, tuple(levels), clusters, usable)
+
+
+def _compute(spec: Specification, values: Floats, lows: Floats) -> Floats:
+    """Fill in the computed variables, and return their errors."""
+    columns = {
+        name: Numbers(values[index], lows[index] if name in spec.dates else None)
+        for index, name in enumerate(spec.numeric)
+    }
+    errors = np.empty((len(values) - len(columns), values.shape[1]))
+    for expression, index in spec.variables.items():
+        if expression.op != "column":
+            values[index], errors[index - len(columns)] = evaluate(expression, columns)
+    errors[~np.isfinite(errors)] = 0.0
+    return errors
+
+
+def _undefined(error: UndefinedError, place: Place) -> GramfitError:
+    op = error.expression.op
+    reason = (
+        f"{op} needs {FUNCTIONS[op].needs}"
+        if op in FUNCTIONS
+        else "the result is not a finite number"
+    )
+    if names := columns_in(error.expression):
+        place["column"] = names[0]
+    detail = (
+        f"{quoted(written(error.expression))} is undefined in {described(place)}: {reason}. "
+        "Correct or remove the row, or use a model that allows its value."
+    )
+    return GramfitError("invalid_value", detail, **place)
+
+
+def _in_order(codes: Ints, labels: Sequence[str]) -> tuple[Ints, tuple[str, ...]]:
+    occurring = {labels[code]: code for code in np.flatnonzero(np.bincount(codes)).tolist()}
+    levels = in_level_order(occurring)
+    renumbered = np.empty(len(labels), np.int64)
+    renumbered[[occurring[level] for level in levels]] = np.arange(len(levels))
+    return renumbered[codes], levels
+
+
+def part_of(block: DesignBlock, rows: slice | Ints) -> DesignBlock:
+    def some(array: Any) -> Any:
+        return np.ascontiguousarray(array[..., rows]) if len(array) else array
+
+    clusters = block.clusters
+    if block.usable is not None:
+        usable = block.usable[rows]
+    else:
+        usable = (
+            np.arange(*rows.indices(block.values.shape[1])) if isinstance(rows, slice) else rows
+        )
+    return block._replace(
+        values=some(block.values),
+        lows=some(block.lows),
+        errors=some(block.errors),
+        weights=some(block.weights),
+        codes=some(block.codes),
+        clusters=clusters and Labels(clusters.codes[rows], clusters.levels),
+        usable=usable,
+    )
+
+
+def numbering(levels: Levels, among: Levels) -> list[list[int]]:
+    """For each category, where each of its levels is among others. 0 if it is not."""
+    positions = [{level: index for index, level in enumerate(known)} for known in among]
+    return [
+        [index.get(level, 0) for level in some]
+        for some, index in zip(levels, positions, strict=True)
+    ]
+
+
+class Arranged(NamedTuple):
+    rows: Rows
+    order: Ints | None  # where each row came from, if they moved
+    bounds: Ints  # the first run of each set, then the number of runs
+
+
+def arrange(
+    block: DesignBlock, layout: Layout, levels: Levels, sets: Ints | None = None
+) -> Arranged:
+    """Sort the rows into runs of the same levels, within each of `sets`, a number for each row."""
+    values, lows, errors, weights, codes, own_levels, _, _ = block
+    products, size = layout.columns.products, values.shape[1]
+    if not levels and sets is None:
+        starts = np.array((0, size))
+        rows = Rows(values, lows, errors, weights, products, layout.pieces, starts, layout.only_run)
+        return Arranged(rows, None, _ONE_RUN)
+
+    keys = list(codes)
+    if own_levels != levels:
+        moves = zip(numbering(own_levels, levels), codes, strict=True)
+        keys = [np.array(moved)[own] for moved, own in moves]
+    table = np.array(keys if sets is None else [*keys, sets])
+    order = None
+    if levels or (table[0, 1:] < table[0, :-1]).any():
+        # Sixteen-bit keys sort by radix, in linear time.
+        order = np.lexsort(table.astype(np.min_scalar_type(table.max())))
+        table, values, lows, errors = (
+            part.take(order, axis=1) if len(part) else part
+            for part in (table, values, lows, errors)
+        )
+        weights = weights[order] if len(weights) else weights
+    changes = np.flatnonzero((table[:, 1:] != table[:, :-1]).any(axis=0))
+    starts = np.concatenate(([0], changes + 1, [size]))
+    runs = table[:, starts[:-1]]
+    columns = layout.columns_of(runs[: len(levels)])
+    bounds = np.array((0, len(columns)))
+    if sets is not None:
+        bounds = np.flatnonzero(np.diff(runs[-1], prepend=-1, append=-1))
+    rows = Rows(values, lows, errors, weights, products, layout.pieces, starts, columns)
+    return Arranged(rows, order, bounds)

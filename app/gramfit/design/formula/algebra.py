@@ -1,0 +1,153 @@
+"""The algebra of terms, as in R: from a formula to the description of a model."""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache, reduce
+from operator import or_
+
+from gramfit.design.formula.expression import column, columns_in
+from gramfit.design.formula.factors import factor_of, raised, target_of, whole_number
+from gramfit.design.formula.grammar import Node, invalid, parse
+from gramfit.design.terms import Description, Factor, numeric_factor, power_part, predictors_of
+from gramfit.errors import quoted
+from gramfit.runtime.limits import Limits
+
+# A term is a set of factors, one bit each. A dict serves as an ordered set of them.
+Terms = dict[int, None]
+
+# However small its result, a formula may join at most this many pairs of terms per column allowed.
+_PAIRS_PER_COLUMN = 300
+
+
+class Formula:
+    """A parsed formula, not yet tied to a table."""
+
+    def __init__(self, text: str, limits: Limits) -> None:
+        self.text, self.limits = text, limits
+        left, self._right = parse(text, limits)
+        self.target = target_of(left)
+        self.target_column = columns_in(self.target)[0]
+        self.has_dot = False
+        # Where each column is first named.
+        self.positions: dict[str, int] = {}
+        for side in (left, self._right):
+            self._locate(side)
+
+    def _locate(self, node: Node) -> None:
+        self.has_dot |= node.kind == "dot"
+        if node.kind == "quoted" or (node.kind == "name" and node.text != "pi"):
+            self.positions.setdefault(node.text, node.position)
+        if (node.kind, node.text) not in (("keyword", "raw"), ("keyword", "ref")):
+            for child in node.children:
+                self._locate(child)
+
+    def describe(self, others: Sequence[str]) -> Description:
+        """`others` are the columns that a dot stands for."""
+        algebra = _Algebra(others, self.limits)
+        bits = sorted(algebra.terms(self._right, adding=True), key=int.bit_count)
+        factors = list(algebra.factors)
+        terms = tuple(
+            tuple(factors[i] for i in range(term.bit_length()) if term >> i & 1) for term in bits
+        )
+        if not terms and not algebra.intercept:
+            raise invalid(self._right.position, "nothing is left to fit. Add a term.")
+        if self.target_column in predictors_of(terms):
+            problem = f"the target {quoted(self.target_column)} cannot also be a predictor."
+            raise invalid(self._right.position, problem)
+        return Description(self.text.strip(), self.target, algebra.intercept, terms)
+
+
+parse_formula = lru_cache(maxsize=256)(Formula)
+
+
+class _Algebra:
+    def __init__(self, others: Sequence[str], limits: Limits) -> None:
+        self.factors: dict[Factor, int] = {}
+        self.intercept = True
+        self._others, self._limits = others, limits
+        self._pairs = 0
+
+    def terms(self, node: Node, adding: bool | None) -> Terms:
+        """`adding` tells whether a 0 or 1 here is added or removed. None where it cannot stand."""
+        kind, _, text, children = node
+        if kind == "number":
+            return self._constant(node, adding)
+        if kind == "dot":
+            factors = (numeric_factor(power_part(column(name), 1)) for name in self._others)
+            return self._bounded(self._bit(factor) for factor in factors)
+        if kind == "group":
+            return self.terms(children[0], adding)
+        if kind in ("sum", "signed"):
+            return self._sum(text, children, adding)
+        if kind == "power":
+            return self._power(*children)
+        if kind not in ("product", "interaction"):
+            return {self._bit(factor_of(node, self._limits)): None}
+        result = self.terms(children[0], None)
+        for operator, child in zip(text[1:], children[1:], strict=True):
+            right = self.terms(child, None)
+            if operator == ":":
+                result = self._cross(result, right)
+            elif operator == "*":
+                result = self._bounded([*result, *right, *self._cross(result, right)])
+            else:
+                result = self._bounded(
+                    [*result, *self._cross({reduce(or_, result, 0): None}, right)]
+                )
+        return result
+
+    def _constant(self, node: Node, adding: bool | None) -> Terms:
+        if adding is None or float(node.text) not in (0, 1):
+            problem = "a number is not a term, except for + 0 or - 1. Put arithmetic inside I()."
+            raise invalid(node.position, problem)
+        self.intercept = adding == bool(float(node.text))
+        return {}
+
+    def _sum(self, signs: str, operands: Sequence[Node], adding: bool | None) -> Terms:
+        result: Terms = {}
+        for sign, operand in zip(signs, operands, strict=True):
+            if sign == "+":
+                result.update(self.terms(operand, adding))
+                self._check(len(result))
+            else:
+                for term in self.terms(operand, None if adding is None else not adding):
+                    result.pop(term, None)
+        return result
+
+    def _power(self, base: Node, exponent: Node) -> Terms:
+        inner = base
+        while inner.kind == "group":
+            inner = inner.children[0]
+        if inner.kind in ("name", "quoted", "call"):
+            factor = raised(factor_of(inner, self._limits), exponent, self._limits)
+            if factor is not None:
+                return {self._bit(factor): None}
+        result = terms = self.terms(base, None)
+        for _ in range(whole_number(exponent, "a power of terms") - 1):
+            previous, result = result, self._cross(terms, result)
+            if len(result) == len(previous):
+                break
+        return result
+
+    def _cross(self, left: Terms, right: Terms) -> Terms:
+        self._spend(len(left) * len(right))
+        return self._bounded(a | b for a in left for b in right)
+
+    def _bit(self, factor: Factor) -> int:
+        self._spend(len(factor.parts))
+        return 1 << self.factors.setdefault(factor, len(self.factors))
+
+    def _spend(self, pairs: int) -> None:
+        self._pairs += pairs
+        if self._pairs > _PAIRS_PER_COLUMN * self._limits.max_columns:
+            self._check(self._pairs)
+
+    def _bounded(self, terms: Iterable[int]) -> Terms:
+        result = dict.fromkeys(terms)
+        self._check(len(result))
+        return result
+
+    def _check(self, count: int) -> None:
+        if count > self._limits.max_columns:
+            what = f"The formula expands to at least {count:,} terms"
+            remedy = "Cross fewer terms, or to a lower order."
+            raise self._limits.exceeded("max_columns", what, remedy, option="formula")

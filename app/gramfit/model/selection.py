@@ -1,0 +1,109 @@
+"""Decides which of a table's rows take part in a fit."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gramfit.arrays import Floats, Ints
+from gramfit.design.blocks import DesignBlock, cut, design_block, gaps_in, missing_cell, stack
+from gramfit.design.terms import Specification
+from gramfit.errors import GramfitError, described
+from gramfit.runtime.job import reserve
+from gramfit.solver.products import NO_WEIGHTS
+from gramfit.table import Block, Blocks
+
+# A block of this many values stays in the last-level cache between the passes over it.
+BLOCK_VALUES = 2**19
+# A wide design needs this many rows at a time, or merging costs as much as summing.
+FEWEST_ROWS = 4096
+SHOWN_DROPPED = 8
+
+
+class RowRules(NamedTuple):
+    weights: str | Floats | None = None
+    cluster: str | None = None
+    refuse_missing: bool = False
+
+
+class Selected(NamedTuple):
+    first_row: int
+    size: int
+    rows: DesignBlock | None  # None if no row is usable
+    dropped: Ints = np.empty(0, np.int64)  # which rows, for a missing value
+
+
+def read(
+    spec: Specification,
+    table: Blocks,
+    rules: RowRules,
+    again: bool = False,
+    numbers: Sequence[str] = (),
+    labels: Sequence[str] = (),
+) -> Iterator[Block]:
+    """The columns that a fit needs, and any other `numbers` and `labels`."""
+    numbers, labels = [*spec.numeric, *numbers], [*labels]
+    if isinstance(rules.weights, str):
+        numbers.append(rules.weights)
+    for factor in spec.categories:
+        labels.append(factor.column)
+    if rules.cluster is not None:
+        labels.append(rules.cluster)
+    most = max(BLOCK_VALUES // len(spec.variables), FEWEST_ROWS)
+    listed = rules.weights if isinstance(rules.weights, np.ndarray) else None
+    rows = 0
+    for block in table.blocks(numbers, labels, spec.time_unit, again):
+        rows += block.size
+        if block.size and (listed is None or rows <= len(listed)):
+            # A few blocks are in hand at once, each copied as its rows are chosen and sorted.
+            reserve("blocks", 32 * min(block.size, 3 * most) * (len(spec.variables) + len(labels)))
+            yield from cut(block, most)
+    if listed is not None and rows != len(listed):
+        detail = f"There are {len(listed):,} weights for {rows:,} rows. Give one weight per row."
+        raise GramfitError("invalid_data", detail, option="weights")
+
+
+def select(spec: Specification, rules: RowRules, block: Block) -> Selected:
+    """Rows of weight 0 are set aside unseen. Of the rest, those with a gap are dropped."""
+    values = stack(spec, block)
+    gaps = unusable = gaps_in(spec, block, values)
+    weights = NO_WEIGHTS
+    if rules.weights is not None:
+        weights = _weights(block, rules.weights)
+        if not weights.min() > 0:
+            _refuse_negative(block, weights, rules.weights)
+            absent = weights == 0
+            unusable = np.isnan(weights) | absent | (False if gaps is None else gaps)
+            gaps = unusable & ~absent
+    if gaps is None or unusable is None:
+        rows = design_block(spec, block, values, None, weights, rules.cluster)
+        return Selected(block.first_row, block.size, rows)
+
+    dropped = np.flatnonzero(gaps)
+    if len(dropped) and rules.refuse_missing:
+        remedy = 'Fill it in, or set missing to "drop" to leave such rows out.'
+        raise missing_cell(block, int(dropped[0]), remedy)
+    usable = np.flatnonzero(~unusable)
+    some = (
+        design_block(spec, block, values, usable, weights, rules.cluster) if len(usable) else None
+    )
+    return Selected(block.first_row, block.size, some, dropped)
+
+
+def _weights(block: Block, weights: str | Floats) -> Floats:
+    # A copy, so that the kernels always see one kind of array.
+    if isinstance(weights, str):
+        return block.numbers[weights].values.copy()
+    return weights[block.first_row : block.first_row + block.size].copy()
+
+
+def _refuse_negative(block: Block, weights: Floats, source: str | Floats) -> None:
+    negative = np.flatnonzero(weights < 0)
+    if len(negative):
+        place = block.place(int(negative[0]))
+        place.update({"column": source} if isinstance(source, str) else {"option": "weights"})
+        detail = (
+            f"The weight in {described(place)} is negative. A weight is 1/variance, so it must be "
+            "above 0, or 0 to leave the row out."
+        )
+        raise GramfitError("invalid_value", detail, **place)

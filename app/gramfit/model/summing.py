@@ -1,0 +1,88 @@
+"""Moments of a model's rows: built from a block, merged across blocks."""
+
+from typing import NamedTuple
+
+from gramfit.design.blocks import DesignBlock, arrange, numbering
+from gramfit.design.layout import Layout
+from gramfit.design.levels import Levels, in_level_order, layout_of, refuse_identifiers
+from gramfit.design.terms import Specification
+from gramfit.errors import GramfitError
+from gramfit.runtime.job import raise_if_cancelled, reserve
+from gramfit.runtime.limits import Limits
+from gramfit.solver.moments import Moments, build, merge, narrow, part_of, widen
+
+
+class Sums(NamedTuple):
+    levels: Levels
+    layout: Layout
+    moments: Moments
+
+
+def sums_of(spec: Specification, block: DesignBlock, limits: Limits) -> Sums:
+    layout = layout_for(spec, block.levels, block.values.shape[1], limits)
+    size = len(layout.keys)
+    # Solving takes a dozen matrices. The rest stands for the time that each row takes.
+    reserve("sums", 300 * size**2 + min(block.values.size, 2**18) * size // 2)
+    rows, _, bounds = arrange(block, layout, block.levels)
+    return Sums(block.levels, layout, part_of(build(layout.columns, rows, bounds), 0))
+
+
+def merged(spec: Specification, first: Sums, second: Sums, limits: Limits) -> Sums:
+    raise_if_cancelled()
+    levels = united(first.levels, second.levels)
+    layout = layout_for(spec, levels, first.moments.rows + second.moments.rows, limits)
+    reserve("sums", 300 * len(layout.keys) ** 2)
+    parts = (among(part, levels, layout) for part in (first, second))
+    return Sums(levels, layout, merge(layout.columns, *parts))
+
+
+def united(first: Levels, second: Levels) -> Levels:
+    return tuple(
+        a if a == b else in_level_order({*a, *b}) for a, b in zip(first, second, strict=True)
+    )
+
+
+def layout_for(spec: Specification, levels: Levels, rows: int, limits: Limits) -> Layout:
+    counts = tuple(map(len, levels))
+    try:
+        return layout_of(spec, counts, limits)
+    except GramfitError:
+        # An identifier among the terms is the likelier mistake, and has the better remedy.
+        refuse_identifiers(spec, counts, rows)
+        raise
+
+
+def check_batch(layout: Layout, fits: int, held: int, limits: Limits, remedy: str) -> None:
+    """Before solving `fits` fits, with the moments of `held` of them in memory at once."""
+    size = len(layout.keys)
+    limits.check_work(fits * size**3, remedy)
+    reserve("batch", 3 * held * (16 * size**2 + 64 * size))
+
+
+def among(sums: Sums, levels: Levels, layout: Layout) -> Moments:
+    """The moments under more levels."""
+    if sums.levels == levels:
+        return sums.moments
+    positions = sums.layout.positions_in(layout, numbering(sums.levels, levels))
+    return widen(sums.moments, positions, len(layout.keys))
+
+
+def reordered(sums: Sums, own: Specification, spec: Specification, limits: Limits) -> Sums:
+    """The sums as `spec` lays them out, which has the terms of their `own` in any order."""
+    if own is spec:
+        return sums
+    categories = [own.categories.index(factor) for factor in spec.categories]
+    variables = [own.variables[expression] for expression in spec.variables]
+    levels = tuple(sums.levels[category] for category in categories)
+    layout = layout_of(spec, tuple(map(len, levels)), limits)
+    moments = narrow(sums.moments, layout.renamed_in(sums.layout, variables, categories))
+    return Sums(levels, layout, moments._replace(summary=moments.summary.take(variables, axis=1)))
+
+
+def narrowed(spec: Specification, sums: Sums, levels: Levels, limits: Limits) -> Sums:
+    """The sums under just the levels that their rows had."""
+    if sums.levels == levels:
+        return sums
+    layout = layout_of(spec, tuple(map(len, levels)), limits)
+    positions = layout.positions_in(sums.layout, numbering(levels, sums.levels))
+    return Sums(levels, layout, narrow(sums.moments, positions))

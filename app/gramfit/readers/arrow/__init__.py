@@ -1,0 +1,1 @@
+"""Arrow streams, Arrow files and Parquet."""

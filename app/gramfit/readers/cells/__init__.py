@@ -1,0 +1,1 @@
+"""The one rule for what a cell means, whatever its format."""

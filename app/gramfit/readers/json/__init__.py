@@ -1,0 +1,1 @@
+"""JSON bodies and JSON Lines."""

@@ -1,0 +1,1 @@
+"""Writes fits up: replies, warnings, equations and model documents."""

@@ -1,0 +1,99 @@
+"""The fit as an equation that a person can use."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from gramfit.design.formula.expression import formula_name, number_text
+from gramfit.design.levels import Design, spelling
+from gramfit.model.fit import Fit, scaled_origin
+from gramfit.solver.basis import RESPONSE
+from gramfit.solver.solution import unscale
+from gramfit.solver.variables import ORIGIN
+
+_FORMATS = [f".{digits}g" for digits in range(6, 16)]
+
+
+def curve_of(design: Design, estimates: Sequence[float]) -> tuple[float, float]:
+    """a and b, NaN where float64 cannot hold them."""
+    a, b = estimates
+    if design.spec.curve == "logarithmic":
+        return a, b
+    # exp overflows above 709, and has lost digits below -708.
+    return math.exp(a) if abs(a) < 708 else math.nan, b
+
+
+def equation_of(
+    design: Design,
+    estimates: Sequence[float],
+    cancellations: Sequence[float],
+    shifted: Sequence[str] | None = None,
+) -> str:
+    """A term many times the size of the fit's own variation needs that many more digits.
+
+    An aliased term has NaN for that ratio. `shifted` spells the terms where they are shifted.
+    """
+    spec = design.spec
+    terms = list(zip(estimates, cancellations, shifted or design.spellings, strict=True))
+    if design.coding.reported is not None:
+        terms = [terms[column] for column in design.coding.reported]
+    if spec.curve in ("exponential", "power"):
+        return f"{formula_name(spec.numeric[-1])} = {_curve(design, terms, shifted is not None)}"
+    return f"{design.left_side} = {_sum(terms)}"
+
+
+def shifted_equation_of(fit: Fit) -> str:
+    """In the shifted variables, where the terms do not cancel."""
+    design, solution, squares = fit.design, fit.solution, fit.unpenalised.squares
+    scaled = -solution.factor.remainders[0, RESPONSE, :RESPONSE]
+    scaled[0] += scaled_origin(fit)
+    scaled[~solution.factor.resolved[:RESPONSE]] = np.nan
+    shifts = (solution.exponents[-1] - solution.exponents[:-1]).tolist()
+    estimates = [unscale(*pair) for pair in zip(scaled.tolist(), shifts, strict=True)]
+    variation = squares.explained or squares.total or math.inf
+    with np.errstate(over="ignore"):
+        sizes = np.abs(scaled) * np.sqrt(np.abs(solution.gram[0].diagonal()[:RESPONSE]) / variation)
+    origins = fit.moments.summary[ORIGIN].tolist()
+    spellings = [
+        spelling(design.spec, design.levels, column, {v: origins[v] for v in shifted})
+        for column, shifted in zip(design.coding.columns, design.coding.shifted, strict=False)
+    ]
+    return equation_of(design, estimates, sizes.tolist(), spellings)
+
+
+def _number(value: float, cancellation: float) -> str:
+    if value != value:
+        return "null"
+    if cancellation <= 1:
+        return format(value, _FORMATS[0])
+    if not cancellation < 1e9:
+        return number_text(value)
+    return format(value, _FORMATS[math.ceil(math.log10(cancellation))])
+
+
+def _sum(terms: Sequence[tuple[float, float, str]]) -> str:
+    text = ""
+    for value, size, factors in terms:
+        if size == size:
+            sign = " - " if value < 0 else " + "
+            text += f"{sign}{_number(abs(value), size)}{'*' if factors else ''}{factors}"
+    return ("-" if text[:2] == " -" else "") + (text[3:] or "0")
+
+
+def _curve(design: Design, terms: Sequence[tuple[float, float, str]], large_offset: bool) -> str:
+    """An absolute error in the exponent is a relative one in y, whatever the fit's variation."""
+    terms = [
+        (value, max(size, abs(value)) * 10, factors)
+        for value, size, factors in terms
+        if size == size
+    ]
+    (log_a, size, _), *slope = terms
+    power = design.spec.curve == "power"
+    if not abs(log_a) < 708 or (power and large_offset):
+        return f"exp({_sum(terms)})"
+    a = _number(math.exp(log_a), size / max(abs(log_a), 1) / 10)
+    if not slope:
+        return a
+    b = _sum([(*slope[0][:2], "")])
+    return f"{a}*{formula_name(design.spec.inputs[0])}^{b}" if power else f"{a}*exp({_sum(slope)})"

@@ -1,0 +1,156 @@
+"""The sections that `include` asks for."""
+
+import math
+from collections.abc import Collection
+
+import numpy as np
+
+from gramfit.arrays import Floats, Ints
+from gramfit.design.terms import term_name
+from gramfit.errors import Notice, listed
+from gramfit.model.accumulate import TableFit
+from gramfit.model.fit import Fit, anova_of
+from gramfit.reporting.fit_reply import out_of_range
+from gramfit.schemas import reply
+from gramfit.schemas.request import Extra
+from gramfit.service.queries import VALUES_PER_ANSWER, Queries
+from gramfit.stats import matrices
+from gramfit.stats.diagnostics import Test, variance_inflation
+
+
+def values_in_reply(
+    include: Collection[Extra], asked: Queries, columns: int, rows: int, fits: int = 1
+) -> int:
+    """About how many numbers the replies to some fits hold. `rows` is for them all."""
+    matrices = len({"covariance", "correlation", "normal_equations", "model"}.intersection(include))
+    each = 16 + 7 * columns + matrices * columns**2 + VALUES_PER_ANSWER * asked.size
+    return fits * each + 5 * rows * ("residuals" in include)
+
+
+def add_extras(
+    document: reply.FitReply, result: TableFit, include: Collection[Extra], notices: list[Notice]
+) -> None:
+    fit = result.fit
+    if "covariance" in include:
+        document["covariance"] = _covariance(fit, notices)
+    if "correlation" in include:
+        document["correlation"] = correlation = correlation_of(fit)
+        if math.isnan(correlation["matrix"][-1][-1]) and not fit.unpenalised.squares.constant:
+            message = "The target is the same in every row, so its correlations are null."
+            notices.append(Notice("undefined", message))
+    if "normal_equations" in include:
+        document["normal_equations"] = _normal_equations(fit, notices)
+    if result.residuals is not None:
+        document["residuals"] = _residuals(result, result.residuals, notices)
+    if "diagnostics" in include:
+        document["diagnostics"] = _diagnostics(result, notices)
+    if "anova" in include:
+        document["anova"] = _anova(fit, notices)
+
+
+def _order(fit: Fit) -> Ints:
+    reported = fit.design.coding.reported
+    return np.arange(len(fit.design.names)) if reported is None else reported
+
+
+def _names(fit: Fit, columns: Ints) -> list[str]:
+    return [fit.design.names[column] for column in columns.tolist()]
+
+
+def _square(matrix: Floats, order: Ints) -> Floats:
+    return np.ascontiguousarray(matrix[np.ix_(order, order)])
+
+
+def _centred(fit: Fit) -> Floats:
+    return matrices.centred_gram(
+        fit.design.layout.columns, fit.design.coding.deviations, fit.moments
+    )
+
+
+def _covariance(fit: Fit, notices: list[Notice]) -> reply.Covariance:
+    matrix, order = matrices.covariance(fit.solution, fit.errors), _order(fit)
+    estimated = fit.errors.sigma >= 0 and fit.errors.unknown is None
+    if estimated and np.isnan(_square(matrix, fit.solution.kept)).any():
+        notices.append(out_of_range("covariance"))
+    return {"terms": _names(fit, order), "matrix": _square(matrix, order)}
+
+
+def correlation_of(fit: Fit) -> reply.Correlation:
+    centred, order = _centred(fit), _order(fit)
+    if fit.unpenalised.squares.constant:
+        centred[-1, -1] = 0.0
+    # A column that varies by no more than its rounding is as constant here as it is to the rank.
+    noise = (
+        fit.unpenalised.factor.tolerances[: len(order)]
+        * ~fit.unpenalised.factor.resolved[: len(order)]
+    )
+    varying = order[np.sqrt(centred.diagonal()[order]) > noise[order]]
+    return {
+        "names": [*_names(fit, varying), term_name(fit.design.spec.target)],
+        "matrix": matrices.correlation(_square(centred, np.append(varying, -1))),
+    }
+
+
+def _normal_equations(fit: Fit, notices: list[Notice]) -> reply.NormalEquations:
+    xtx, xty = matrices.normal_equations(fit.solution, fit.moments)
+    if np.isnan(xtx).any() or np.isnan(xty).any():
+        notices.append(out_of_range("normal_equations"))
+    order = _order(fit)
+    return {"terms": _names(fit, order), "xtx": _square(xtx, order), "xty": xty[order]}
+
+
+def _residuals(result: TableFit, table: Floats, notices: list[Notice]) -> reply.Residuals:
+    fit, (fitted, residual, leverage, cooks, studentized) = result.fit, table
+    if weightless := result.tally.rows - result.tally.dropped - fit.moments.rows:
+        message = (
+            f"Rows of weight 0 ({weightless:,}) are no part of the fit, and null in residuals."
+        )
+        notices.append(Notice("undefined", message))
+    if fit.errors.sigma > 0:
+        rows = np.flatnonzero(np.isnan(cooks + studentized) & ~np.isnan(leverage))
+        if len(rows):
+            message = (
+                "Cook's distance or the studentized residual is null in rows "
+                f"{listed(rows[:8].tolist(), len(rows))}: without such a row, the rest cannot "
+                "estimate the fit or its error."
+            )
+            notices.append(Notice("undefined", message))
+    return {
+        "fitted": fitted,
+        "residual": residual,
+        "leverage": leverage,
+        "cooks_distance": cooks,
+        "studentized": studentized,
+    }
+
+
+def _diagnostics(result: TableFit, notices: list[Notice]) -> reply.Diagnostics:
+    fit, (durbin_watson, breusch_pagan, jarque_bera) = result.fit, result.tests
+    factors = variance_inflation(fit.unpenalised, _centred(fit)).tolist()
+    vif: dict[str, float | None] = {}
+    for column in _order(fit).tolist()[fit.design.spec.intercept :]:
+        # A column that the model has twice is aliased the second time.
+        vif.setdefault(fit.design.names[column], factors[column])
+    if fit.errors.sigma > 0 and math.isnan(breusch_pagan.statistic + jarque_bera.statistic):
+        message = "A test in diagnostics is null: the residuals, or the predictors, do not vary."
+        notices.append(Notice("undefined", message))
+    return {
+        "vif": vif,
+        "durbin_watson": durbin_watson,
+        "breusch_pagan": _test(breusch_pagan),
+        "jarque_bera": _test(jarque_bera),
+    }
+
+
+def _test(test: Test) -> reply.ResidualTest:
+    return {"statistic": test.statistic, "p_value": test.p_value}
+
+
+def _anova(fit: Fit, notices: list[Notice]) -> list[reply.AnovaRow]:
+    sources = anova_of(fit)
+    if any(math.isnan(source.sum_sq) for source in sources):
+        notices.append(out_of_range("anova"))
+    return [
+        {"term": term, "df": df, "sum_sq": sum_sq, "f": f, "p_value": p}
+        for term, df, sum_sq, f, p in sources
+    ]

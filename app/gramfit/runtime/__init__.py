@@ -1,0 +1,1 @@
+"""What every layer runs on: compilation, threads, limits and the request in hand."""

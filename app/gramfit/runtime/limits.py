@@ -1,0 +1,44 @@
+"""The bounds on one request."""
+
+from typing import NamedTuple, Unpack
+
+from gramfit.errors import GramfitError, Place
+from gramfit.runtime.job import reserve
+
+
+class Limits(NamedTuple):
+    """Each is the setting GRAMFIT_<NAME>."""
+
+    max_body_bytes: int = 128 * 2**20
+    max_stream_bytes: int = 16 * 2**30
+    max_columns: int = 1000
+    max_degree: int = 20
+    max_formula_length: int = 10_000
+    max_formula_depth: int = 32
+    max_groups: int = 100_000
+    max_reply_values: int = 20_000_000
+    max_solve_work: int = 10**11
+
+    def exceeded(self, limit: str, what: str, remedy: str, **place: Unpack[Place]) -> GramfitError:
+        value, setting = getattr(self, limit), f"GRAMFIT_{limit.upper()}"
+        detail = f"{what}, which is more than the limit of {value:,} ({setting}) allows. {remedy}"
+        return GramfitError("too_large", detail, **place)
+
+    def check_size(self, limit: str, size: int) -> None:
+        if size > getattr(self, limit):
+            remedy = "Send fewer rows or columns."
+            if limit == "max_body_bytes":
+                remedy = "Send it as CSV, NDJSON, Arrow or Parquet, which are streamed."
+            raise self.exceeded(limit, f"The data has at least {size:,} bytes", remedy)
+
+    def check_reply(self, values: int, remedy: str) -> None:
+        if values > self.max_reply_values:
+            raise self.exceeded(
+                "max_reply_values", f"The reply would hold {values:,} numbers", remedy
+            )
+        # Each is held as a float64, perhaps as a Python object, and as text.
+        reserve("reply", 40 * values)
+
+    def check_work(self, steps: int, remedy: str) -> None:
+        if steps > self.max_solve_work:
+            raise self.exceeded("max_solve_work", f"The fits would take {steps:,} steps", remedy)

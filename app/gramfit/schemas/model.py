@@ -1,0 +1,84 @@
+"""The model document. Its format is fixed: docs/model-document.md describes it."""
+
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field, with_config
+from typing_extensions import TypedDict
+
+from gramfit.design.terms import Curve
+from gramfit.stats.robust import ErrorKind
+from gramfit.table import TimeUnit
+
+FORMAT: Literal[1] = 1
+
+Names = Annotated[list[str], Field(fail_fast=True)]
+
+
+@with_config(ConfigDict(use_attribute_docstrings=True, extra="forbid", allow_inf_nan=False))
+class _Part(TypedDict):
+    pass
+
+
+class ModelSpecification(_Part):
+    """The options that the model was fitted with."""
+
+    formula: str | None
+    """Null if `target`, `features`, `intercept`, `degree` and `curve` spell the model."""
+    target: str
+    """The target's column."""
+    features: Names
+    """With a formula, the columns that its dot stands for."""
+    intercept: bool
+    """As the option. A formula overrides it."""
+    degree: Annotated[int, Field(ge=1, le=1000)]
+    """As the option."""
+    curve: Curve
+    """As the option."""
+    weighted: bool
+    """Whether the rows had weights."""
+    weights: str | None
+    """The column that held them."""
+    time_unit: TimeUnit
+    """As the option."""
+    numbers: Names
+    """The columns that held numbers."""
+    dates: Names
+    """The columns that held dates."""
+    texts: Names
+    """The columns that are categories because they held text."""
+    ridge: Annotated[float, Field(ge=0)]
+    """As the option."""
+    confidence: Annotated[float, Field(gt=0, lt=1)]
+    """The default for every interval from this model."""
+
+
+class RobustErrors(_Part):
+    """The covariance of a fit with robust errors, which moments cannot give."""
+
+    kind: ErrorKind
+    """As `standard_errors`."""
+    df: Annotated[int, Field(ge=0, lt=2**53)]
+    """Of t."""
+    root: str | None
+    """Base64 of a matrix with a row for each kept column. Null where the errors are all 0."""
+    unknown: str | None
+    """The same, for the directions whose variance has no estimate."""
+
+
+class ModelDocument(_Part):
+    """All that is needed to predict from a fit, add rows to it or merge it. Store it as it is."""
+
+    format: Literal[1]
+    """The version of this layout."""
+    specification: ModelSpecification
+    """What was fitted."""
+    levels: Annotated[list[Names], Field(fail_fast=True)]
+    """Of each category."""
+    dropped: Annotated[int, Field(ge=0, lt=2**53)]
+    """The rows left out so far for a missing value."""
+    moments: str
+    """Base64 of little-endian float64, so that no JSON library can round them."""
+    robust: RobustErrors | None
+    """Null for classical errors."""
+    checksum: str
+    """Of everything else, to detect damage."""

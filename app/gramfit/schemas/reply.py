@@ -1,0 +1,259 @@
+"""The reply to a fit, and to a question put to its model."""
+
+from typing import NotRequired
+
+from gramfit.errors import WarningCode
+from gramfit.model.verdict import Status
+from gramfit.schemas.document import Document, Flags, Matrix, Number, Vector
+from gramfit.schemas.model import ModelDocument
+
+
+class Coefficient(Document):
+    """One term's coefficient. All numbers are null for an aliased term."""
+
+    term: str
+    """Such as `intercept`, `x`, `x^2`, `log(x)`, `a:b` or `region[north]`."""
+    estimate: Number
+    """The coefficient."""
+    std_error: Number
+    """Its standard error, of the kind that `standard_errors` asks for."""
+    t_value: Number
+    """The estimate over its standard error."""
+    p_value: Number
+    """Two-sided, for the hypothesis that the coefficient is 0."""
+    ci_lower: Number
+    """The lower end of its confidence interval."""
+    ci_upper: Number
+    """The upper end of its confidence interval."""
+
+
+class Alias(Document):
+    """A term that is a combination of earlier ones."""
+
+    term: str
+    """The term that is left out of the fit."""
+    depends_on: dict[str, Number]
+    """The multiple of each earlier term that makes it."""
+
+
+class Conditioning(Document):
+    """Whether the data determines the coefficients."""
+
+    status: Status
+    """`rank_deficient` if a term is aliased, else `ill_conditioned` if the centred condition
+    number is above 100, else `ok`."""
+    rank: int
+    """The number of columns kept."""
+    columns: int
+    """The number of columns in the design."""
+    condition_number: Number
+    """The ratio of the extreme singular values of the kept, weighted columns, each of length 1."""
+    centered_condition_number: Number
+    """The same with the predictors centred and the intercept left out. Offsets do not move it."""
+    aliased: list[Alias]
+    """Each dependency among the columns."""
+
+
+class Statistics(Document):
+    """The fit as a whole."""
+
+    n: int | float
+    """The rows used. After `decay` it counts each old row as a fraction."""
+    n_dropped: int
+    """The rows left out for a missing value."""
+    df_residual: int | float
+    """n less the rank."""
+    r_squared: Number
+    """The share of the variation explained: about the mean if the model spans a constant, else
+    about 0."""
+    adjusted_r_squared: Number
+    """R² with a penalty for the number of columns."""
+    residual_std_error: Number
+    """The estimated standard deviation of an observation of weight 1."""
+    f_statistic: Number
+    """Tests all terms at once. With robust errors it is the Wald statistic."""
+    f_p_value: Number
+    """The p-value of that test."""
+    log_likelihood: Number
+    """Under normal errors, on the fitted scale."""
+    aic: Number
+    """Akaike's criterion, counting the error variance as a parameter."""
+    bic: Number
+    """Schwarz's criterion, counting the error variance as a parameter."""
+
+
+class FitWarning(Document):
+    """Something to know before using the result."""
+
+    code: WarningCode
+    """Stable, for programs."""
+    message: str
+    """What happened and what to do, for people."""
+
+
+class Curve(Document):
+    """The parameters of the `curve` that was asked for."""
+
+    a: Number
+    """The factor, or the constant of a logarithmic curve."""
+    b: Number
+    """The rate, the exponent, or the factor of ln x."""
+
+
+class Predictions(Document):
+    """An entry for each row of `predict_at`, in the target's own units."""
+
+    value: Vector
+    """The prediction. For a transformed target it is the median."""
+    ci_lower: Vector
+    """The lower end of the confidence interval for the value."""
+    ci_upper: Vector
+    """The upper end of the confidence interval for the value."""
+    pi_lower: Vector
+    """The lower end of the interval for one new observation."""
+    pi_upper: Vector
+    """The upper end of the interval for one new observation."""
+    extrapolated: Flags
+    """Whether a predictor lies outside its range in the fitted rows."""
+    mean: NotRequired[Vector]
+    """For a logarithmic target: the lognormal mean."""
+
+
+class Solutions(Document):
+    """An entry for each value of `solve_for`. For a date predictor they are ISO 8601 times."""
+
+    x: list[float | str | None]
+    """Where the fit reaches the value."""
+    lower: list[float | str | None]
+    """The lowest x whose prediction interval holds the value; null if unbounded."""
+    upper: list[float | str | None]
+    """The highest x whose prediction interval holds the value; null if unbounded."""
+
+
+class Covariance(Document):
+    """Of the coefficients."""
+
+    terms: list[str]
+    """The matrix's rows and columns."""
+    matrix: Matrix
+    """Null for aliased terms."""
+
+
+class Correlation(Document):
+    """Weighted Pearson correlations."""
+
+    names: list[str]
+    """The design's columns that vary, then the target."""
+    matrix: Matrix
+    """In the order of `names`."""
+
+
+class NormalEquations(Document):
+    """The system X'WX b = X'Wy, rounded to float64."""
+
+    terms: list[str]
+    """The columns of X."""
+    xtx: Matrix
+    """X'WX."""
+    xty: Vector
+    """X'Wy."""
+
+
+class Residuals(Document):
+    """An entry for each row of the data, null where the row was left out."""
+
+    fitted: Vector
+    """On the fitted scale."""
+    residual: Vector
+    """Observed less fitted, unweighted."""
+    leverage: Vector
+    """The diagonal of the hat matrix."""
+    cooks_distance: Vector
+    """How far the fit would move without the row."""
+    studentized: Vector
+    """The residual over its standard error from the other rows."""
+
+
+class ResidualTest(Document):
+    """A chi-squared test."""
+
+    statistic: Number
+    """The test statistic."""
+    p_value: Number
+    """Small values speak against the assumption."""
+
+
+class Diagnostics(Document):
+    """Checks of the model's assumptions."""
+
+    vif: dict[str, Number]
+    """The variance inflation factor of each term but the intercept."""
+    durbin_watson: Number
+    """Near 2 if neighbouring residuals are uncorrelated."""
+    breusch_pagan: ResidualTest
+    """Tests that the variance is constant (Koenker's studentized form)."""
+    jarque_bera: ResidualTest
+    """Tests that the residuals are normal."""
+
+
+class AnovaRow(Document):
+    """What one term explains beyond the terms before it."""
+
+    term: str
+    """The term, or `residuals` in the last row."""
+    df: int | float
+    """Its number of kept columns."""
+    sum_sq: Number
+    """Its weighted sum of squares."""
+    f: Number
+    """Its mean square over that of the residuals."""
+    p_value: Number
+    """The p-value of that F."""
+
+
+class FitReply(Document):
+    """A fitted model. A number that is undefined is null, and a warning says why."""
+
+    formula: str
+    """The model that was fitted."""
+    equation: str
+    """The fit, with enough digits to give its values to about six."""
+    coefficients: list[Coefficient]
+    """In the order of the design's columns."""
+    conditioning: Conditioning
+    """The rank and conditioning check."""
+    statistics: Statistics
+    """R², F, the likelihood and the counts of rows."""
+    warnings: list[FitWarning]
+    """Empty if all is well."""
+    curve: NotRequired[Curve]
+    """With `curve`."""
+    predictions: NotRequired[Predictions]
+    """With `predict_at`."""
+    solutions: NotRequired[Solutions]
+    """With `solve_for`."""
+    covariance: NotRequired[Covariance]
+    """With `covariance` in `include`."""
+    correlation: NotRequired[Correlation]
+    """With `correlation` in `include`."""
+    normal_equations: NotRequired[NormalEquations]
+    """With `normal_equations` in `include`."""
+    residuals: NotRequired[Residuals]
+    """With `residuals` in `include`."""
+    diagnostics: NotRequired[Diagnostics]
+    """With `diagnostics` in `include`."""
+    anova: NotRequired[list[AnovaRow]]
+    """With `anova` in `include`: the sequential table."""
+    model: NotRequired[ModelDocument]
+    """With `model` in `include`, and from /v1/update and /v1/merge."""
+
+
+class PredictReply(Document):
+    """What a saved model says."""
+
+    predictions: NotRequired[Predictions]
+    """With `predict_at`."""
+    solutions: NotRequired[Solutions]
+    """With `solve_for`."""
+    warnings: list[FitWarning]
+    """Empty if all is well."""

@@ -1,0 +1,119 @@
+"""Validates a request, and turns pydantic's first complaint into one of ours."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from typing import Any, TypeVar
+
+import pydantic
+
+from gramfit.errors import GramfitError, quoted, suggestion
+from gramfit.readers.json.document import decode
+from gramfit.schemas.model import FORMAT
+
+Model = TypeVar("Model", bound=pydantic.BaseModel)
+
+_MAY_BE_JSON = ("predict_at", "solve_for", "new_weights", "model", "models")
+# What other tools call our options.
+_ELSEWHERE = {
+    "fit_intercept": "intercept",
+    "add_constant": "intercept",
+    "sample_weight": "weights",
+    "cov_type": "standard_errors",
+    "robust": "standard_errors",
+    "maxlags": "lags",
+    "newdata": "predict_at",
+    "data": "rows",
+    "deg": "degree",
+    "order": "degree",
+    "level": "confidence",
+    "sep": "separator",
+    "delimiter": "separator",
+    "sheet_name": "sheet",
+    "by": "group_by",
+}
+
+
+@cache
+def fields_of(model: type[pydantic.BaseModel]) -> frozenset[str]:
+    return frozenset(model.model_fields)
+
+
+def options_from_query(
+    pairs: Iterable[tuple[str, str]], model: type[pydantic.BaseModel]
+) -> dict[str, Any]:
+    """A repeated name makes a list. What has more structure than that is given as JSON."""
+    lists: dict[str, list[Any]] = {}
+    for name, value in pairs:
+        lists.setdefault(name, []).append(_structured(name, value))
+    _refuse_unknown(lists, fields_of(model))
+    return {name: values[0] if len(values) == 1 else values for name, values in lists.items()}
+
+
+def _structured(name: str, text: str) -> Any:
+    if name not in _MAY_BE_JSON or not text.lstrip().startswith(("[", "{")):
+        return text
+    try:
+        return decode(text.encode(errors="replace"), ())
+    except GramfitError as error:
+        detail = error.detail.replace("The body", name)
+        raise GramfitError("invalid_option", detail, option=name) from None
+
+
+def validate(model: type[Model], body: Mapping[str, Any], query: Mapping[str, Any]) -> Model:
+    """A null stands for an option's default."""
+    given = {name: value for name, value in body.items() if value is not None}
+    if not (known := fields_of(model)).issuperset(body):
+        _refuse_unknown(body, known)
+    for name in query:
+        if name in given:
+            detail = (
+                f"{name} is given both in the JSON and as a query parameter or flag. Remove one."
+            )
+            raise GramfitError("invalid_option", detail, option=name)
+    given.update(query)
+    try:
+        return model.model_validate(given)
+    except pydantic.ValidationError as error:
+        raise _translated(error) from None
+
+
+def _refuse_unknown(given: Mapping[str, Any], known: frozenset[str]) -> None:
+    for name in given:
+        if name not in known:
+            meant = _ELSEWHERE.get(name, name)
+            advice = (
+                suggestion(meant, sorted(known)) or f" The options are {', '.join(sorted(known))}."
+            )
+            raise GramfitError(
+                "invalid_option", f"There is no option {quoted(name)}.{advice}", option=name
+            )
+
+
+def _translated(error: pydantic.ValidationError) -> GramfitError:
+    first = error.errors(include_url=False)[0]
+    option, value = str(first["loc"][0]), first["input"]
+    if first["type"] == "missing" and len(first["loc"]) == 1:
+        return GramfitError("invalid_option", f"This call needs {option}. Add it.", option=option)
+    if option in ("model", "models") and first["type"] != "too_short":
+        return _invalid_model(first["loc"], first["msg"], value).at(option=option)
+    detail = f"{option} is not valid. {first['msg'].removeprefix('Value error, ')}."
+    if first["type"] == "literal_error" and isinstance(value, str):
+        detail += suggestion(value, first["ctx"]["expected"].split("'")[1::2])
+    if option == "confidence" and first["type"] == "less_than":
+        detail += " For 95%, give 0.95."
+    return GramfitError("invalid_option", detail, option=option)
+
+
+def _invalid_model(path: Sequence[int | str], complaint: str, value: Any) -> GramfitError:
+    if path[-1] == "format" and type(value) is int and FORMAT < value < 10**6:
+        detail = (
+            f"The model has format {value}, and this release reads format {FORMAT}. Upgrade the "
+            "service."
+        )
+    else:
+        where = quoted(".".join(map(str, path)))
+        detail = (
+            f"The model is damaged at {where}. {complaint}. Send the reply's field model exactly "
+            "as it came."
+        )
+    return GramfitError("invalid_model", detail)

@@ -1,0 +1,75 @@
+"""Runs every kernel once, so that no request waits for one to be compiled or loaded."""
+
+import atexit
+import os
+import subprocess
+import sys
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from gramfit.readers.arrow.parquet_pages import page_sizes
+from gramfit.readers.byte_scan import characters_of
+from gramfit.readers.csv.records import scan
+from gramfit.readers.csv.spans import buffers_of, cell_spans, columns_of, packed_words
+from gramfit.runtime.jit import compiled_mark
+from gramfit.runtime.limits import Limits
+from gramfit.service import calls
+from gramfit.service.fitting import encode
+
+_EVERYTHING = {
+    "columns": {
+        "day": [f"2026-01-{day:02}" for day in range(1, 9)],
+        "group": list("aabbabab"),
+        "y": [1.0, 2.5, 2.0, 4.5, 5.0, 7.5, 6.0, 9.0],
+    },
+    "formula": "log(y) ~ day + group + I(2 * day)",
+    "weights": [1, 2, 1, 2, 1, 2, 1, 2],
+    "standard_errors": "HC3",
+    "predict_at": [["2026-02-01", "a"]],
+    "include": [
+        "covariance",
+        "correlation",
+        "normal_equations",
+        "residuals",
+        "diagnostics",
+        "anova",
+    ],
+}
+_PLAIN = {"x": [0, 1, 2], "y": [1.0, 3.5, 5.0], "predict_at": [3], "solve_for": [4]}
+
+
+def warm_up() -> None:
+    def answer(call: calls.Call, request: dict[str, Any]) -> Any:
+        return calls.answer_json(call, encode(request), {}, Limits())
+
+    model = answer(calls.FIT, {**_PLAIN, "include": ["model"]})["model"]
+    answer(calls.FIT, _EVERYTHING)
+    answer(calls.FIT, _PLAIN)
+    answer(calls.FIT, {**_PLAIN, "standard_errors": "cluster", "cluster": "x", "features": ["x"]})
+    answer(calls.FIT, {**_PLAIN, "ridge": 1})
+    answer(calls.UPDATE, {**_PLAIN, "model": model, "decay": 0.5})
+    answer(
+        calls.ROLLING, {"rows": [{"x": str(row % 2), "y": row} for row in range(1000)], "window": 3}
+    )
+    # One by one, since reading a table would load Arrow.
+    text = characters_of(b"x,y\n")
+    spans, _ = cell_spans(text, scan(text, ord(","), 1)[0][:, :2].copy(), ord(","), np.arange(2))
+    valid, _ = buffers_of(text, spans, np.arange(1), packed_words(""))
+    columns_of(np.frombuffer(bytes(16)), valid, 1, 1)
+    page_sizes(text, 0, 0, np.arange(0))
+    with suppress(OSError):
+        compiled_mark().touch()
+
+
+def compile_elsewhere() -> None:
+    """Fill a cold cache from another process, since the compiler keeps 140 MB for good."""
+    mark = compiled_mark()
+    with suppress(OSError):
+        mark.parent.mkdir(parents=True, exist_ok=True)
+        if not mark.exists() and os.access(mark.parent, os.W_OK):
+            # -P: a folder named gramfit in the working directory is not ours.
+            compiler = subprocess.Popen([sys.executable, "-P", "-m", "gramfit", "warm-up"])
+            atexit.register(compiler.kill)
+            compiler.wait()

@@ -1,0 +1,91 @@
+"""Arithmetic on unevaluated sums of two float64, good to about 31 digits.
+
+A scalar is a pair (high, low). An array has a leading axis of length 2, high words first.
+"""
+
+import math
+
+import numpy as np
+
+from gramfit.arrays import Floats
+from gramfit.runtime.jit import allocating, helper, inlined
+from gramfit.solver.simd import fma
+
+Pair = tuple[float, float]
+
+
+@helper
+def two_sum(a: float, b: float) -> Pair:
+    """a + b, exactly."""
+    high = a + b
+    taken = high - a
+    return high, (a - (high - taken)) + (b - taken)
+
+
+@helper
+def _normalised(large: float, small: float) -> Pair:
+    high = large + small
+    return high, small - (high - large)
+
+
+@helper
+def negative(a: Pair) -> Pair:
+    return -a[0], -a[1]
+
+
+@helper
+def add(a: Pair, b: Pair) -> Pair:
+    high, low = two_sum(a[0], b[0])
+    return _normalised(high, low + (a[1] + b[1]))
+
+
+@helper
+def multiply(a: Pair, b: Pair) -> Pair:
+    high = a[0] * b[0]
+    return _normalised(high, fma(a[0], b[1], fma(a[1], b[0], fma(a[0], b[0], -high))))
+
+
+@helper
+def divide(a: Pair, b: Pair) -> Pair:
+    quotient = a[0] / b[0]
+    remainder = add(a, multiply((-quotient, 0.0), b))
+    return _normalised(quotient, remainder[0] / b[0])
+
+
+@helper
+def square_root(a: Pair) -> Pair:
+    root = math.sqrt(a[0])
+    return _normalised(root, (fma(-root, root, a[0]) + a[1]) / (2.0 * root))
+
+
+@inlined
+def entry(matrix: Floats, row: int, column: int) -> Pair:
+    return matrix[0, row, column], matrix[1, row, column]
+
+
+@inlined
+def add_to_entry(matrix: Floats, row: int, column: int, value: Pair) -> None:
+    matrix[0, row, column], matrix[1, row, column] = add(entry(matrix, row, column), value)
+
+
+@inlined
+def add_row_multiple(
+    target: Floats, row: int, factor: Pair, source: Floats, source_row: int, start: int, stop: int
+) -> None:
+    """target[row, start:stop] += factor * source[source_row, start:stop]"""
+    if factor[0] == 0.0:
+        return
+    # Unsigned, so that there is no test for an index that counts from the end.
+    for i in range(np.uint64(start), np.uint64(stop)):
+        product = multiply(factor, (source[0, source_row, i], source[1, source_row, i]))
+        target[0, row, i], target[1, row, i] = add((target[0, row, i], target[1, row, i]), product)
+
+
+@allocating
+def transposed(matrix: Floats) -> Floats:
+    result = np.empty((2, matrix.shape[2], matrix.shape[1]))
+    for word in range(2):
+        for row in range(matrix.shape[1]):
+            for column in range(matrix.shape[2]):
+                result[word, column, row] = matrix[word, row, column]
+    return result

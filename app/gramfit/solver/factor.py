@@ -1,0 +1,97 @@
+"""Elimination in column order, in double-double. The one place that decides rank."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gramfit.arrays import Floats, Mask
+from gramfit.runtime.jit import helper, kernel
+from gramfit.solver import double_double as dd
+
+# Sums carry about 30 digits, so a remainder this much shorter than its column has about 6 left.
+RESOLUTION = 1e-12
+# The sums' own error, as a length: the root of 1e-28, thirty times what the kernel makes.
+SUM_ERROR = 1e-14
+# The square of a shorter length has lost its low word to underflow.
+_SHORTEST = 1e-145
+
+
+class Noise(NamedTuple):
+    """Per column, as weighted lengths."""
+
+    rounding: Floats  # the error that the inputs bring with them
+    magnitude: Floats  # of the parts that the column was put together from
+    shares: Floats  # see `rounding_shares`
+
+
+class Elimination(NamedTuple):
+    """Per column: what is left once the kept columns before it are fitted to it."""
+
+    remainders: Floats  # (2, columns, columns): row j combines the columns into j's remainder
+    pivots: Floats  # (2, columns): the remainder's squared length
+    resolved: Mask  # the remainder is more than noise
+    tolerances: Floats  # the length that it had to exceed
+    rounding: Floats  # the part of that owed to the inputs
+    magnitudes: Floats  # the summed lengths of the remainder's parts
+
+
+@helper
+def _judge(
+    factor: Elimination, column: int, length: float, noise: Noise, rank: int, candidate: bool
+) -> bool:
+    rounding = magnitude = 0.0
+    for other in range(column + 1):
+        multiplier = abs(factor.remainders[0, column, other])
+        if multiplier:
+            rounding += multiplier * noise.rounding[other]
+            magnitude += multiplier * noise.magnitude[other]
+    if len(noise.shares):
+        rounding *= noise.shares[min(rank, len(noise.shares) - 1)]
+    factor.rounding[column], factor.magnitudes[column] = rounding, magnitude
+    # Nothing is divided by the response's remainder, so of exact data it needs no digits to spare.
+    least = RESOLUTION * length if candidate or rounding else 0.0
+    factor.tolerances[column] = max(least, rounding + SUM_ERROR * magnitude, _SHORTEST)
+    return bool(math.sqrt(max(factor.pivots[0, column], 0.0)) > factor.tolerances[column])
+
+
+@kernel
+def eliminate(gram: Floats, noise: Noise, candidates: int, most: int) -> Elimination:
+    """Reduce the upper triangle of `gram` in place.
+
+    Up to `most` of the first `candidates` columns are kept. The columns after the candidates are
+    only judged, each against all the kept ones.
+    """
+    size = gram.shape[1]
+    factor = Elimination(
+        np.zeros((2, size, size)),
+        np.zeros((2, size)),
+        np.zeros(size, np.bool_),
+        np.zeros(size),
+        np.zeros(size),
+        np.zeros(size),
+    )
+    lengths = np.empty(size)
+    for column in range(size):
+        factor.remainders[0, column, column] = 1.0
+        lengths[column] = math.sqrt(max(gram[0, column, column], 0.0))
+
+    # A row takes all its steps in one go, and so stays in the cache.
+    kept, rank = np.empty(size, np.int64), 0
+    for column in range(size):
+        for k in range(rank):
+            earlier = kept[k]
+            pivot = dd.entry(gram, earlier, earlier)
+            step = dd.negative(dd.divide(dd.entry(gram, earlier, column), pivot))
+            dd.add_row_multiple(gram, column, step, gram, earlier, column, size)
+            dd.add_row_multiple(
+                factor.remainders, column, step, factor.remainders, earlier, 0, earlier + 1
+            )
+        factor.pivots[0, column], factor.pivots[1, column] = dd.entry(gram, column, column)
+        candidate = column < candidates
+        resolved = _judge(factor, column, lengths[column], noise, rank, candidate) and rank < most
+        factor.resolved[column] = resolved
+        if resolved and candidate:
+            kept[rank] = column
+            rank += 1
+    return factor

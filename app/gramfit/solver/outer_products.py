@@ -1,0 +1,34 @@
+"""Sums of products of plain vectors, by the same kernel and factor as a fit's."""
+
+import numpy as np
+
+from gramfit.arrays import Floats
+from gramfit.solver.factor import Noise, eliminate
+from gramfit.solver.gram import add_rows
+from gramfit.solver.products import NO_LOWS, NO_WEIGHTS, Rows
+from gramfit.solver.variables import FIELDS
+
+
+def empty_sums(size: int) -> Floats:
+    return np.zeros((2, size, size))
+
+
+def add_vectors(sums: Floats, vectors: Floats) -> None:
+    """sums += vectors @ vectors.T, for vectors (size, length) whose squares float64 can hold."""
+    size, length = vectors.shape
+    indices = np.arange(size)
+    products = np.zeros((size + 1, 2), np.int64)
+    products[1:, 1] = indices
+    values, starts = np.ascontiguousarray(vectors), np.array([0, length])
+    rows = Rows(values, NO_LOWS, NO_LOWS, NO_WEIGHTS, products, indices + 1, starts, indices[None])
+    add_rows(sums, rows, 0, 1, np.zeros((FIELDS, size)), 1.0)
+
+
+def root_of(sums: Floats) -> Floats:
+    """R (size, rank), lower trapezoidal, with R R' = sums."""
+    size = sums.shape[1]
+    lengths = np.sqrt(np.abs(sums[0].diagonal()))
+    reduced = sums.copy()
+    factor = eliminate(reduced, Noise(np.zeros(size), lengths, NO_WEIGHTS), size, size)
+    kept = factor.resolved
+    return np.ascontiguousarray(np.triu(reduced[0])[kept].T / np.sqrt(factor.pivots[0, kept]))

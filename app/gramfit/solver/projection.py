@@ -1,0 +1,143 @@
+"""A solution applied to rows, in the shifted basis and in double-double."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gramfit.arrays import Floats, Ints, Mask
+from gramfit.runtime.jit import kernel
+from gramfit.solver import double_double as dd
+from gramfit.solver.basis import RESPONSE, Basis
+from gramfit.solver.expansion import SOURCE, TARGET, coefficient, in_sources
+from gramfit.solver.factor import Elimination
+from gramfit.solver.moments import Columns, Moments
+from gramfit.solver.products import BLOCK_ROWS, NO_WEIGHTS, Rows, fill_block, new_block, products_of
+from gramfit.solver.solution import Solution
+from gramfit.solver.variables import ORIGIN, scaled
+
+# A multiplier's error moves a row's dependency by its tolerance times the root of its leverage.
+_ESTIMABLE_MARGIN = 4.0
+
+
+class Projector(NamedTuple):
+    """Combinations of the summed columns: fitted value, residual, directions, dependencies."""
+
+    combinations: Floats  # (2, summed columns, 2 + model columns)
+    summary: Floats
+    rank: int
+    tolerances: Floats  # of the aliased columns
+    blur: float  # the response's
+
+
+class Projection(NamedTuple):
+    """In the solver's units, in the rows' own order."""
+
+    fitted: Floats  # (rows,)
+    residuals: Floats  # (2, rows), in double-double
+    directions: Floats  # (rank, rows): the rows in a basis that the fit's rows make orthonormal
+    squared_lengths: Floats  # (2, rows): of the directions; times the weight, this is leverage
+    dependencies: Floats  # (aliased columns, rows): by how much each row breaks each dependency
+
+
+def projector_of(columns: Columns, basis: Basis, moments: Moments, solution: Solution) -> Projector:
+    factor = solution.factor
+    aliased = np.flatnonzero(~factor.resolved[:RESPONSE])
+    order = np.concatenate([solution.kept, aliased])
+    combinations = combinations_of(columns, basis, moments.summary, factor, order)
+    rank, tolerances = len(solution.kept), factor.tolerances[aliased]
+    return Projector(combinations, moments.summary, rank, tolerances, solution.blur[-1])
+
+
+def project(projector: Projector, rows: Rows, positions: Ints | None) -> Projection:
+    """Row i of `rows`, which are sorted into runs, goes to `positions[i]` in the result."""
+    combinations, summary, rank, _, blur = projector
+    if positions is None:
+        positions = np.arange(rows.values.shape[1])
+    values, residuals, squared_lengths = project_rows(
+        combinations, summary, rank, rows._replace(weights=NO_WEIGHTS), positions, blur
+    )
+    return Projection(
+        values[0], residuals, values[2 : 2 + rank], squared_lengths, values[2 + rank :]
+    )
+
+
+def estimable(projector: Projector, projection: Projection) -> Mask:
+    """Which rows obey every dependency among the columns, as the fitted rows did."""
+    slack = _ESTIMABLE_MARGIN * np.sqrt(projection.squared_lengths[0])
+    broken = np.abs(projection.dependencies) > projector.tolerances[:, None] * slack
+    return np.asarray(~broken.any(axis=0))
+
+
+@kernel
+def combinations_of(
+    columns: Columns, basis: Basis, summary: Floats, factor: Elimination, order: Ints
+) -> Floats:
+    size, width = len(order), len(factor.resolved)
+    working = np.zeros((2, size + 2, width))
+    dd.add_row_multiple(working, 0, (-1.0, 0.0), factor.remainders, size, 0, width)
+    dd.add_row_multiple(working, 1, (1.0, 0.0), factor.remainders, size, 0, width)
+    for i in range(size):
+        column = order[i]
+        scale = (1.0, 0.0)
+        if factor.resolved[column]:
+            pivot = (factor.pivots[0, column], factor.pivots[1, column])
+            scale = dd.divide(scale, dd.square_root(pivot))
+        dd.add_row_multiple(working, i + 2, scale, factor.remainders, column, 0, width)
+
+    origins = products_of(columns.products, scaled(summary, ORIGIN))
+    result = in_sources(basis.working, origins, working, len(columns.product_of))
+    # The fitted value is the raw response less the residual. The response's own column cancels.
+    for term in range(len(basis.raw)):
+        if basis.raw[term, TARGET] == size:
+            part = coefficient(basis.raw, term, origins)
+            dd.add_to_entry(result, basis.raw[term, SOURCE], 0, part)
+    return result
+
+
+@kernel
+def project_rows(
+    combinations: Floats, summary: Floats, rank: int, rows: Rows, positions: Ints, blur: float
+) -> tuple[Floats, Floats, Floats]:
+    outputs, total = combinations.shape[2], rows.values.shape[1]
+    values = np.empty((outputs, total))
+    residuals, squared_lengths = np.empty((2, total)), np.empty((2, total))
+    block = new_block(len(rows.products), total)
+    # Row 0 is the output in hand, and row 1 the running squared length.
+    sums = new_block(2, total)
+    high, low, length_high, length_low = sums[0, 0], sums[1, 0], sums[0, 1], sums[1, 1]
+    for run in range(len(rows.columns)):
+        stop = rows.starts[run + 1]
+        for first in range(rows.starts[run], stop, BLOCK_ROWS):
+            count = min(BLOCK_ROWS, stop - first)
+            places = positions[first:]
+            fill_block(block, rows, summary, 1.0, first, count)
+            for i in range(count):
+                length_high[i] = length_low[i] = 0.0
+            for output in range(outputs):
+                for i in range(count):
+                    high[i] = low[i] = 0.0
+                for piece in range(len(rows.pieces)):
+                    factor = dd.entry(combinations, rows.columns[run, piece], output)
+                    dd.add_row_multiple(sums, 0, factor, block, rows.pieces[piece], 0, count)
+                result = values[output]
+                for i in range(count):
+                    result[places[i]] = high[i] if math.isfinite(high[i]) else math.nan
+                if output == 1:
+                    for i in range(count):
+                        residuals[0, places[i]], residuals[1, places[i]] = high[i], low[i]
+                elif 2 <= output < 2 + rank:
+                    for i in range(count):
+                        square = dd.multiply((high[i], low[i]), (high[i], low[i]))
+                        length = dd.add((length_high[i], length_low[i]), square)
+                        length_high[i], length_low[i] = length
+            for i in range(count):
+                squared_lengths[0, places[i]] = length_high[i]
+                squared_lengths[1, places[i]] = length_low[i]
+    for row in range(total):
+        noise = blur * math.sqrt(squared_lengths[0, row])
+        if abs(values[0, row]) <= noise < math.inf:
+            values[0, row] = 0.0
+        if abs(residuals[0, row]) <= noise:
+            residuals[0, row] = residuals[1, row] = 0.0
+    return values, residuals, squared_lengths

@@ -1,0 +1,179 @@
+"""Solves the normal equations, given the moments."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gramfit.arrays import Floats, Ints
+from gramfit.runtime.jit import allocating, helper, kernel
+from gramfit.solver import double_double as dd
+from gramfit.solver import mapping
+from gramfit.solver.basis import CONSTANT, RESPONSE, SHIFTED_RESPONSE, Basis, working_noise
+from gramfit.solver.expansion import gram_of_targets
+from gramfit.solver.factor import SUM_ERROR, Elimination, Noise, eliminate
+from gramfit.solver.moments import Columns, Moments
+from gramfit.solver.products import exponents_of, products_of
+from gramfit.solver.variables import ORIGIN, length_of, scaled
+from gramfit.solver.weights import COUNT, POWER, ROWS, rounding_shares
+
+NO_PENALTIES = np.empty(0)
+
+
+class Squares(NamedTuple):
+    """Weighted sums of squares of the response, and what they say of the fit."""
+
+    total: float  # about the mean if the model spans a constant, else about zero
+    explained: float
+    residual: float
+    spans_constant: bool
+    perfect: bool  # the residuals are rounding error
+    constant: bool  # so is `total`
+
+
+class Solution(NamedTuple):
+    """In the solver's units: column j and the response are scaled by 2**-exponents[j or -1]."""
+
+    coefficients: Floats  # (columns,), NaN where aliased
+    root: Floats  # (columns, rank): see `inverse_root`
+    unit_errors: Floats  # (columns,): the lengths of the rows of `root`
+    kept: Ints  # (rank,)
+    exponents: Ints  # (columns + 1,)
+    squares: Squares
+    factor: Elimination  # of the working columns
+    gram: Floats  # theirs, in double-double
+    reduced: Floats  # what elimination left of it, rounded
+    raw_gram: Floats  # [X y]'W[X y], rounded
+    raw_remainders: Floats
+    blur: Floats  # see `blur_of`
+    amplification: float
+
+
+@helper
+def _squares(gram: Floats, noise: Noise, factor: Elimination, rank: int) -> Squares:
+    spans_constant = not factor.resolved[CONSTANT]
+    response = SHIFTED_RESPONSE if spans_constant else RESPONSE
+    total = dd.entry(gram, response, response)
+    if spans_constant:
+        cross = dd.entry(gram, CONSTANT, response)
+        mean = dd.divide(cross, dd.entry(gram, CONSTANT, CONSTANT))
+        total = dd.add(total, dd.negative(dd.multiply(mean, cross)))
+    residual = (factor.pivots[0, response], factor.pivots[1, response])
+    explained = dd.add(total, dd.negative(residual))[0]
+
+    error = SUM_ERROR * noise.magnitude[response]
+    rounding = noise.rounding[response] * (noise.shares[1] if len(noise.shares) else 1.0)
+    constant = total[0] <= (rounding + error) ** 2
+    if constant or not factor.resolved[response]:
+        return Squares(total[0], total[0], 0.0, spans_constant, True, constant)
+    if explained <= error**2 or rank == int(spans_constant):
+        return Squares(total[0], 0.0, total[0], spans_constant, False, False)
+    return Squares(total[0], explained, residual[0], spans_constant, False, False)
+
+
+@allocating
+def _penalised(gram: Floats, basis: Basis, origins: Floats, penalties: Floats) -> Floats:
+    diagonal = np.zeros(gram.shape)
+    for column in range(len(penalties)):
+        diagonal[0, column, column] = penalties[column]
+    result = gram_of_targets(basis.back, origins, diagonal)
+    for row in range(gram.shape[1]):
+        dd.add_row_multiple(result, row, (1.0, 0.0), gram, row, 0, gram.shape[1])
+    return result
+
+
+@kernel
+def solve(columns: Columns, basis: Basis, moments: Moments, penalties: Floats) -> Solution:
+    """Minimise the weighted residual sum of squares, plus sum(penalties * coefficients**2)."""
+    sums, summary, weights = moments
+    shares, rows = rounding_shares(weights), int(weights[ROWS])
+    size = len(basis.product_of) - 1
+    exponents = exponents_of(columns.products, summary, basis.product_of)
+    origins = products_of(columns.products, scaled(summary, ORIGIN))
+    gram = gram_of_targets(basis.working, origins, sums)
+    raw_gram = gram_of_targets(basis.raw, origins, sums)[0]
+    noise = working_noise(columns, basis, sums, summary, origins, shares)
+    if len(penalties):
+        in_units = np.empty(size)
+        for column in range(size):
+            exponent = -2 * exponents[column] - int(weights[POWER])
+            in_units[column] = math.ldexp(penalties[column], exponent)
+        gram = _penalised(gram, basis, origins, in_units)
+        # A penalty acts as one more exact row for each column.
+        noise, rows = Noise(np.zeros(size + 3), noise.magnitude, shares), rows + size + 1
+
+    reduced = gram.copy()
+    factor = eliminate(reduced, noise, size, rows)
+    kept = np.empty(size, np.int64)
+    rank = 0
+    for column in range(size):
+        kept[rank] = column
+        rank += factor.resolved[column]
+    kept = kept[:rank]
+    squares = _squares(gram, noise, factor, rank)
+    factor.resolved[RESPONSE] = not squares.perfect
+
+    amplification = mapping.amplification_of(factor, gram, size)
+    blur = mapping.blur_of(factor, size, amplification)
+    if len(shares) or weights[COUNT] < weights[ROWS]:
+        blur[size] *= mapping.lightness_of(columns, moments)
+    mapping.clear_working_noise(factor, gram, blur)
+    raw = mapping.raw_remainders(factor, basis.back, origins, size)
+    root = mapping.inverse_root(factor, raw, kept, size)
+    coefficients, unit_errors = np.empty(size), np.empty(size)
+    for column in range(size):
+        unit_errors[column] = length_of(root[column])
+        coefficient = -raw[column, size]
+        # Noise is reported as zero, provided that the fitted values stay as they are.
+        unknown = abs(coefficient) <= blur[size] * unit_errors[column]
+        effect = abs(coefficient) * math.sqrt(abs(raw_gram[column, column]))
+        if unknown and effect <= factor.tolerances[size]:
+            coefficient = 0.0
+        coefficients[column] = coefficient if factor.resolved[column] else math.nan
+    return Solution(
+        coefficients,
+        root,
+        unit_errors,
+        kept,
+        exponents,
+        squares,
+        factor,
+        gram,
+        reduced[0],
+        raw_gram,
+        raw,
+        blur,
+        amplification,
+    )
+
+
+def dependency(solution: Solution, aliased: int) -> dict[int, float]:
+    """The multipliers, in the caller's units, that make an aliased column from kept ones."""
+    multipliers = -solution.raw_remainders[:aliased, aliased]
+    earlier = solution.root[:aliased, : np.searchsorted(solution.kept, aliased)]
+    uncertainties = solution.blur[aliased] * np.abs(earlier).max(axis=1, initial=0.0)
+    uncertainties *= math.sqrt(earlier.shape[1])
+    shifts = solution.exponents[aliased] - solution.exponents[:aliased]
+    found = {}
+    for column in np.flatnonzero(np.abs(multipliers) > uncertainties).tolist():
+        value = unscale(multipliers[column], shifts[column])
+        # 1.0 rather than 0.99999999999997, where the data cannot tell them apart.
+        short = float(f"{value:.6g}")
+        slack = abs(value) * (uncertainties[column] / abs(multipliers[column]))
+        found[column] = short if abs(short - value) <= slack else value
+    return found
+
+
+@kernel
+def unscale(value: float, exponent: int) -> float:
+    return mapping.unscaled(value, exponent)
+
+
+@kernel
+def unscale_all(values: Floats, exponent: int) -> Floats:
+    """`unscale` for each entry of a matrix."""
+    result = np.empty(values.shape)
+    for row in range(values.shape[0]):
+        for column in range(values.shape[1]):
+            result[row, column] = mapping.unscaled(values[row, column], exponent)
+    return result

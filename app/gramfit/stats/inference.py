@@ -1,0 +1,97 @@
+"""The uncertainty of a fit, and what follows from it for any direction or test."""
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from gramfit.arrays import Floats
+from gramfit.runtime.jit import kernel
+from gramfit.solver.basis import CONSTANT, RESPONSE, SHIFTED_RESPONSE
+from gramfit.solver.factor import RESOLUTION
+from gramfit.solver.moments import Moments
+from gramfit.solver.solution import Solution
+
+# An exact zero, after the float64 products that robust errors are made of.
+_UNRELATED = 1e-9
+
+
+class Covariance(NamedTuple):
+    """The uncertainty of a fit, in the solver's units and its orthonormal directions.
+
+    The covariance there is sigma² I, or `root @ root.T` for robust errors.
+    """
+
+    sigma: float  # NaN where there is no inference
+    df: float  # of t, and of F's denominator
+    root: Floats | None = None  # (rank, any)
+    unknown: Floats | None = None  # (rank, any): unit directions whose variance has no estimate
+
+
+@kernel
+def classical_sigma(squares: float, df: float) -> float:
+    return math.sqrt(squares / df) if df > 0 else math.nan
+
+
+def classical_covariance(solution: Solution, df: float) -> Covariance:
+    return Covariance(classical_sigma(solution.squares.residual, float(df)), df)
+
+
+def t_quantiles(dfs: Floats, confidence: float) -> Floats:
+    """NaN where there are no degrees of freedom."""
+    distinct, positions = np.unique(dfs, return_inverse=True)
+    # From the lower tail, where a confidence next to 1 keeps its digits.
+    quantiles = -np.asarray(special.stdtrit(distinct, (1 - confidence) / 2), np.float64)
+    return np.where(distinct > 0, quantiles, np.nan)[positions]
+
+
+@lru_cache(maxsize=1024)
+def t_quantile(df: float, confidence: float) -> float:
+    return float(t_quantiles(np.array([df], np.float64), confidence)[0])
+
+
+def spread_along(errors: Covariance, directions: Floats, lengths: Floats) -> Floats:
+    """The standard error of the fit along each of `directions` (rank, any), of given `lengths`."""
+    if errors.root is None:
+        return errors.sigma * lengths
+    units = directions / np.where(lengths > 0, lengths, 1.0)
+    spreads: Floats = np.linalg.norm(errors.root.T @ units, axis=0)
+    # Where the scores cancel, as for a cluster's own indicator, all that is left is rounding.
+    spreads[spreads < RESOLUTION * errors.sigma] = 0.0
+    if errors.unknown is not None:
+        spreads[(np.abs(errors.unknown.T @ units) > _UNRELATED).any(axis=0)] = np.nan
+    return spreads * lengths
+
+
+def effects(solution: Solution, column: int) -> Floats:
+    """(rank,): a working column's coordinates in the orthonormal directions."""
+    kept = solution.kept
+    return np.asarray(solution.reduced[kept, column] / np.sqrt(solution.factor.pivots[0, kept]))
+
+
+def response_effects(solution: Solution) -> Floats:
+    return effects(solution, SHIFTED_RESPONSE if solution.squares.spans_constant else RESPONSE)
+
+
+def root_exponent(solution: Solution, moments: Moments) -> int:
+    """The power of two that takes the root of a sum of squares of the response to its own units."""
+    return int(solution.exponents[-1]) + moments.weight_power // 2
+
+
+def wald_statistic(solution: Solution, errors: Covariance) -> float:
+    """For the hypothesis that the fit is a constant, or zero if it cannot be one."""
+    assert errors.root is not None
+    tested = np.eye(len(solution.kept))
+    if solution.squares.spans_constant:
+        tested = np.linalg.qr(effects(solution, CONSTANT)[:, None], mode="complete").Q[:, 1:].T
+    if errors.unknown is not None and (np.abs(tested @ errors.unknown) > _UNRELATED).any():
+        return math.nan
+    root = tested @ errors.root
+    if root.shape[1] < len(root):
+        return math.nan
+    axes, spreads, _ = np.linalg.svd(root, full_matrices=False)
+    if spreads[-1] <= RESOLUTION * max(spreads[0], errors.sigma):
+        return math.nan
+    return float(np.sum((axes.T @ (tested @ response_effects(solution)) / spreads) ** 2))

@@ -1,0 +1,104 @@
+"""How much each row bears on the fit."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gramfit.arrays import Floats, Ints
+from gramfit.runtime.jit import kernel
+from gramfit.solver import double_double as dd
+from gramfit.solver.basis import RESPONSE
+from gramfit.solver.factor import SUM_ERROR
+from gramfit.solver.projection import Projection
+from gramfit.solver.solution import Solution
+from gramfit.table import Labels
+
+
+class Influence(NamedTuple):
+    """Some of the fit's rows, in order and in the solver's units."""
+
+    rows: Ints  # their numbers in the table
+    clusters: Labels | None
+    weights: Floats
+    directions: Floats  # (rank, rows)
+    fitted: Floats
+    residuals: Floats  # unweighted
+    leverage: Floats
+    one_minus_leverage: (
+        Floats  # 1 - leverage, to its own last digit; 0 where the fit must pass through the row
+    )
+    without: Floats  # the residual sum of squares had the row been left out; 0 if that is noise
+
+
+def influence_of(
+    solution: Solution, projection: Projection, rows: Ints, weights: Floats, clusters: Labels | None
+) -> Influence:
+    factor = solution.factor
+    residuals, leverage, one_minus_leverage, without = _measures(
+        projection.residuals,
+        projection.squared_lengths,
+        weights,
+        (factor.pivots[0, RESPONSE], factor.pivots[1, RESPONSE]),
+        factor.tolerances[RESPONSE],
+        (SUM_ERROR * solution.amplification) ** 2,
+    )
+    if solution.squares.perfect:
+        residuals[:] = 0.0
+    directions, fitted = projection.directions, projection.fitted
+    return Influence(
+        rows,
+        clusters,
+        weights,
+        directions,
+        fitted,
+        residuals,
+        leverage,
+        one_minus_leverage,
+        without,
+    )
+
+
+@kernel
+def _measures(
+    residuals: Floats,
+    squared_lengths: Floats,
+    weights: Floats,
+    squares: dd.Pair,
+    tolerance: float,
+    leverage_error: float,
+) -> Floats:
+    """Both subtractions cancel for just the rows that matter, so they are in double-double."""
+    result = np.empty((4, len(weights)))
+    for row in range(len(weights)):
+        weight, residual = (weights[row], 0.0), (residuals[0, row], residuals[1, row])
+        leverage = dd.multiply(weight, (squared_lengths[0, row], squared_lengths[1, row]))
+        one_minus_leverage = dd.add((1.0, 0.0), dd.negative(leverage))
+        own = dd.divide(dd.multiply(weight, dd.multiply(residual, residual)), one_minus_leverage)
+        without = dd.add(squares, dd.negative(own))[0]
+        forced = one_minus_leverage[0] <= leverage_error
+        result[0, row] = 0.0 if forced else residual[0]
+        result[1, row] = 1.0 if forced else leverage[0]
+        result[2, row] = 0.0 if forced else one_minus_leverage[0]
+        result[3, row] = without if without > tolerance**2 else 0.0
+    return result
+
+
+def deletion_measures(
+    influence: Influence, sigma: float, rank: int, df: float
+) -> tuple[Floats, Floats]:
+    """Cook's distance and the externally studentized residual, NaN where undefined."""
+    one_minus_leverage = np.where(
+        influence.one_minus_leverage > 0, influence.one_minus_leverage, np.nan
+    )
+    standardised = influence.residuals * np.sqrt(influence.weights / one_minus_leverage)
+    cooks = (
+        (standardised / (sigma or math.nan)) ** 2
+        * influence.leverage
+        / one_minus_leverage
+        / (rank or math.nan)
+    )
+    defined = (influence.without > 0) & (df > 1) & (sigma > 0)
+    return cooks, standardised / np.sqrt(
+        np.where(defined, influence.without, np.nan) / max(df - 1, 1)
+    )

@@ -1,0 +1,123 @@
+"""Intervals for a prediction, and for the x at which the fit reaches a value."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gramfit.arrays import Floats, Ints, Mask
+from gramfit.runtime.jit import allocating, helper, kernel
+from gramfit.solver.basis import RESPONSE
+from gramfit.solver.mapping import unscaled
+from gramfit.solver.solution import Solution
+from gramfit.solver.variables import EXPONENT, MAXIMUM, MINIMUM, ORIGIN
+
+# The value, the ends of its two intervals, and a new observation's standard deviation.
+PREDICTION_ROWS = 6
+
+
+class Margin(NamedTuple):
+    """What turns a spread into an interval. `sigma` is in the solver's units."""
+
+    sigma: float
+    quantile: float
+    weight_scale: float
+
+
+class Line(NamedTuple):
+    """A model of one term: a power of one variable."""
+
+    intercept: int  # 1 or 0
+    variable: int
+    power: int
+    shifted: bool
+    target: int
+    target_shifted: bool
+
+
+@helper
+def _scatter(margin: Margin, weight: float) -> float:
+    return margin.sigma / math.sqrt(weight) / math.sqrt(margin.weight_scale)
+
+
+@kernel
+def fill_predictions(
+    result: Floats, fitted: Floats, spreads: Floats, weights: Floats, margin: Margin, exponent: int
+) -> None:
+    """(PREDICTION_ROWS, rows), on the fitted scale and in the caller's units."""
+    for row in range(len(fitted)):
+        scatter = _scatter(margin, weights[row])
+        narrow = margin.quantile * spreads[row]
+        wide = margin.quantile * math.hypot(spreads[row], scatter)
+        for index, offset in enumerate((0.0, -narrow, narrow, -wide, wide)):
+            result[index, row] = unscaled(fitted[row] + offset, exponent)
+        result[-1, row] = math.ldexp(scatter, exponent)
+
+
+@kernel
+def mark_extrapolated(
+    flags: Mask, values: Floats, positions: Ints, summary: Floats, inputs: int
+) -> None:
+    """Column i of `values` is for `flags[positions[i]]`. The first variables are the inputs."""
+    for variable in range(inputs):
+        for i in range(len(positions)):
+            inside = summary[MINIMUM, variable] <= values[variable, i] <= summary[MAXIMUM, variable]
+            flags[positions[i]] |= not inside
+
+
+@allocating
+def _whitened(solution: Solution, column: int, sigma: float, root: Floats) -> Floats:
+    """One working column's part in a row's direction, times the root of the covariance."""
+    kept = solution.kept
+    result = np.zeros(root.shape[1] if len(root) else len(kept))
+    for k in range(len(kept)):
+        part = solution.factor.remainders[0, kept[k], column]
+        part /= math.sqrt(solution.factor.pivots[0, kept[k]])
+        if not len(root):
+            result[k] = sigma * part
+        for other in range(root.shape[1]):
+            result[other] += root[k, other] * part
+    return result
+
+
+@kernel
+def fill_readings(
+    result: Floats,
+    solution: Solution,
+    summary: Floats,
+    line: Line,
+    targets: Floats,
+    weights: Floats,
+    margin: Margin,
+    root: Floats,
+) -> None:
+    """(3, targets): the term's value and Fieller's interval. `root` is empty for classical errors.
+
+    With d the distance from the solution, the interval is where (slope d)² <= c + 2 b d + a d²,
+    the right side being t² times the variance of a new observation less the fit.
+    """
+    result[:] = math.nan
+    remainders, intercept = solution.factor.remainders[0], line.intercept
+    slope = -remainders[RESPONSE, intercept]
+    if len(solution.kept) <= intercept or not slope:
+        return
+    # The direction of a row is `intercept * fixed + u * moving`.
+    fixed = _whitened(solution, 0, margin.sigma, root)
+    moving = _whitened(solution, intercept, margin.sigma, root)
+    exponent = -solution.exponents[-1]
+    target_origin = math.ldexp(summary[ORIGIN, line.target] * line.target_shifted, exponent)
+    for row in range(len(targets)):
+        response = math.ldexp(targets[row], exponent) - target_origin
+        centre = (response + intercept * remainders[RESPONSE, 0]) / slope
+        a, b, c = 0.0, 0.0, (margin.quantile * _scatter(margin, weights[row])) ** 2
+        for k in range(len(moving)):
+            at_centre = margin.quantile * (intercept * fixed[k] + moving[k] * centre)
+            step = margin.quantile * moving[k]
+            a, b, c = a + step**2, b + step * at_centre, c + at_centre**2
+        # Where the slope may be zero, values ever further out on both sides are plausible.
+        leading = slope**2 - a if slope**2 > a else math.nan
+        # The nearer end comes from the product of the roots, since their formula would cancel.
+        far = b + math.copysign(math.sqrt(b**2 + leading * c), b)
+        for index, offset in enumerate((0.0, -c / far if far else 0.0, far / leading)):
+            value = math.ldexp(centre + offset, line.power * int(summary[EXPONENT, line.variable]))
+            result[index, row] = value + summary[ORIGIN, line.variable] * line.shifted

@@ -1,0 +1,141 @@
+"""Sandwich estimates of the covariance.
+
+In the fit's orthonormal directions the bread is the identity, so the design's conditioning does
+not enter. Each meat is a sum of outer products: of the rows' scores, of their totals by cluster,
+or of their totals over sliding windows.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from gramfit.arrays import Floats, Ints
+from gramfit.errors import GramfitError, quoted
+from gramfit.runtime.jit import kernel
+from gramfit.runtime.job import reserve
+from gramfit.solver.outer_products import add_vectors, empty_sums, root_of
+from gramfit.stats.inference import Covariance
+from gramfit.stats.influence import Influence
+
+ErrorKind = Literal["classical", "HC0", "HC1", "HC2", "HC3", "HAC", "cluster"]
+
+
+def _scores(influence: Influence, inflation: Floats | float = 1.0) -> Floats:
+    return influence.directions * (influence.weights * influence.residuals * inflation)
+
+
+class Heteroskedastic:
+    """HC0, HC1 (times n/(n-k)), HC2 (each e² over 1-h) and HC3 (over its square)."""
+
+    def __init__(self, kind: ErrorKind, rank: int) -> None:
+        self._kind = kind
+        self._sums = empty_sums(rank)
+        self._unknown: list[Floats] = []
+        self.forced_rows: list[int] = []
+
+    def add(self, influence: Influence) -> None:
+        inflation: Floats | float = 1.0
+        if self._kind in ("HC2", "HC3"):
+            forced = influence.one_minus_leverage == 0
+            one_minus_leverage = np.where(forced, 1.0, influence.one_minus_leverage)
+            inflation = 1 / (
+                one_minus_leverage if self._kind == "HC3" else np.sqrt(one_minus_leverage)
+            )
+            if forced.any():
+                # Their scores are 0/0. Whatever depends on them has no estimate of its variance.
+                self._unknown.append(
+                    influence.directions[:, forced] * np.sqrt(influence.weights[forced])
+                )
+                self.forced_rows += influence.rows[forced].tolist()
+        add_vectors(self._sums, _scores(influence, inflation))
+
+    def errors(self, classical: Covariance, n: int) -> Covariance:
+        factor = n / classical.df if self._kind == "HC1" else 1.0
+        unknown = np.hstack(self._unknown) if self._unknown else None
+        return classical._replace(root=root_of(self._sums) * math.sqrt(factor), unknown=unknown)
+
+
+class NeweyWest:
+    """Bartlett's weight 1 - j/(lags+1) is the share of windows of lags+1 rows that hold two rows j
+    apart. Summing over windows takes the same time for any number of lags.
+    """
+
+    def __init__(self, lags: int, rank: int) -> None:
+        self._lags = lags
+        self._sums = empty_sums(rank)
+        # The rows that the next window reaches back to, and those that have come since.
+        self._pending = [np.zeros((rank, lags))]
+        self._waiting = 0
+
+    def add(self, influence: Influence) -> None:
+        self._pending.append(_scores(influence))
+        self._waiting += len(influence.rows)
+        if self._waiting >= self._lags:
+            self._add_windows()
+
+    def _add_windows(self) -> None:
+        scores, lags = np.hstack(self._pending), self._lags
+        running = np.cumsum(scores, axis=1)
+        windows = running[:, lags:].copy()
+        windows[:, 1:] -= running[:, : -lags - 1]
+        add_vectors(self._sums, windows if lags else scores)
+        self._pending, self._waiting = [scores[:, scores.shape[1] - lags :].copy()], 0
+
+    def errors(self, classical: Covariance, n: int) -> Covariance:
+        if self._lags:
+            self._pending.append(np.zeros((self._sums.shape[1], self._lags)))
+            self._add_windows()
+        return classical._replace(root=root_of(self._sums) / math.sqrt(self._lags + 1))
+
+
+@kernel
+def _add_by_cluster(totals: Floats, clusters: Ints, scores: Floats) -> None:
+    for direction in range(len(scores)):
+        for row in range(len(clusters)):
+            totals[direction, clusters[row]] += scores[direction, row]
+
+
+class Clustered:
+    """With the factor G/(G-1) * (n-1)/(n-k), and G-1 degrees of freedom."""
+
+    def __init__(self, column: str, rank: int) -> None:
+        self._column = column
+        self._numbers: dict[str, int] = {}
+        self._totals = np.zeros((rank, 0))
+        self._occurs = np.zeros(0, np.bool_)
+        self._levels: Sequence[str] = ()
+        self._numbered: Ints = np.zeros(0, np.int64)
+
+    def add(self, influence: Influence) -> None:
+        assert influence.clusters is not None
+        codes, levels = influence.clusters
+        if levels is not self._levels:
+            numbers = self._numbers
+            numbered = [numbers.setdefault(level, len(numbers)) for level in levels]
+            self._levels, self._numbered = levels, np.array(numbered)
+        if len(self._numbers) > len(self._occurs):
+            reserve("clusters", (32 * len(self._totals) + 150) * len(self._numbers))
+            room = max(len(self._numbers) - len(self._occurs), len(self._occurs))
+            self._totals = np.hstack([self._totals, np.zeros((len(self._totals), room))])
+            self._occurs = np.concatenate([self._occurs, np.zeros(room, np.bool_)])
+        clusters = self._numbered[codes]
+        self._occurs[clusters] = True
+        _add_by_cluster(self._totals, clusters, _scores(influence))
+
+    def errors(self, classical: Covariance, n: int) -> Covariance:
+        count = int(self._occurs.sum())
+        if count < 2:
+            detail = (
+                f"Clustered errors need at least 2 clusters, and column {quoted(self._column)} "
+                "has 1. Cluster by another column, or use HC3."
+            )
+            raise GramfitError("invalid_value", detail, column=self._column, option="cluster")
+        sums = empty_sums(len(self._totals))
+        add_vectors(sums, self._totals)
+        factor = count / (count - 1) * (n - 1) / classical.df
+        return classical._replace(root=root_of(sums) * math.sqrt(factor), df=count - 1)
+
+
+Sandwich = Heteroskedastic | NeweyWest | Clustered
