@@ -6,13 +6,10 @@ import numpy as np
 import polars as pl
 import polars_ds as pds
 
+import gramfit
 from benchmarks import harness
 from benchmarks.data import numeric
 from gramfit.api.server.allocator import keep_freed_memory
-from gramfit.runtime.limits import Limits
-from gramfit.schemas.request import FitRequest
-from gramfit.service.dataset import from_json
-from gramfit.service.fitting import fit
 
 
 def _row(rows: int, features: int) -> list[str]:
@@ -21,11 +18,7 @@ def _row(rows: int, features: int) -> list[str]:
     design, frame = np.array([np.ones(rows), *map(columns.get, names)]).T, pl.DataFrame(columns)
 
     def ours() -> list[float | None]:
-        request = FitRequest(columns=columns)
-        return [
-            row["estimate"]
-            for row in fit(request, from_json(request, request), Limits())["coefficients"]
-        ]
+        return [row["estimate"] for row in gramfit.fit(columns)["coefficients"]]
 
     times, found = harness.race(
         {

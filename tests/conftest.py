@@ -88,5 +88,5 @@ def page(browser, server):
 def small_frames(monkeypatch):
     """Files are read a few hundred bytes or a few rows at a time."""
     monkeypatch.setattr("gramfit.readers.streams.CHUNK_BYTES", 400)
-    monkeypatch.setattr("gramfit.readers.arrow.source._FRAME_VALUES", 0)
-    monkeypatch.setattr("gramfit.readers.arrow.source._FEWEST_ROWS", 4)
+    monkeypatch.setattr("gramfit.readers.arrow.columnar.FRAME_VALUES", 0)
+    monkeypatch.setattr("gramfit.readers.arrow.columnar.FEWEST_ROWS", 4)

@@ -22,7 +22,11 @@ os.environ["GRAMFIT_CACHE_DIR"] = str(Path(tempfile.gettempdir(), "gramfit-fuzz"
 
 def instrument():
     """Kernels are not Python functions by now, and so are left as they are."""
-    paths = [path for layer in ("design", "readers") for path in (APP / layer).glob("[a-z]*.py")]
+    paths = [
+        path
+        for layer in ("design", "readers")
+        for path in (APP / "gramfit" / layer).rglob("[a-z]*.py")
+    ]
     for path in paths:
         module = importlib.import_module(".".join(path.relative_to(APP).with_suffix("").parts))
         classes = [found for found in vars(module).values() if inspect.isclass(found)]
@@ -33,7 +37,7 @@ def instrument():
 
 
 def formula_target():
-    from tests.models.test_formulas import COLUMNS
+    from tests.design.test_formulas import COLUMNS
     from tests.support.calls import fit
 
     def run(data):

@@ -6,3 +6,6 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
+
+# From here on, float64 cannot tell neighbouring whole numbers apart.
+EXACT_LIMIT = 2.0**53

@@ -9,6 +9,7 @@ ErrorCode = Literal[
     "not_found",
     "method_not_allowed",
     "too_large",
+    "headers_too_large",
     "unsupported_media_type",
     "invalid_option",
     "invalid_data",
@@ -35,6 +36,8 @@ WarningCode = Literal[
     "column_ignored",
     "not_estimable",
     "weight_needed",
+    "binary_target",
+    "unknown_level",
     "undefined",
 ]
 
@@ -85,11 +88,24 @@ def quoted(text: str) -> str:
     return repr(text if len(text) <= _QUOTED_LENGTH else text[:_QUOTED_LENGTH] + "…")
 
 
+def printable(text: str) -> str:
+    """Return text with its control characters escaped, since a terminal would obey them."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
 def listed(items: Sequence[str] | Sequence[int], total: int | None = None) -> str:
     """The first few of `total` names or row numbers."""
     shown = [quoted(item) if isinstance(item, str) else str(item) for item in items[:_LISTED]]
     more = (len(items) if total is None else total) - len(shown)
     return ", ".join(shown) + (f" and {more:,} more" if more else "")
+
+
+def places(first: Sequence[Place], total: int) -> str:
+    """List the first few of `total` rows: by their lines if they have any, and by their files."""
+    if "file" in first[0]:
+        return ", ".join(map(described, first)) + " and more" * (total > len(first))
+    unit: Literal["line", "row"] = "line" if "line" in first[0] else "row"
+    return f"{unit}{'s' * (total > 1)} {listed([place[unit] for place in first], total)}"
 
 
 def suggestion(given: str, known: Iterable[str]) -> str:

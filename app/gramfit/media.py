@@ -1,5 +1,6 @@
 """The formats of a body, and how each is known."""
 
+import codecs
 import zlib
 from contextlib import suppress
 from pathlib import PurePath
@@ -7,7 +8,7 @@ from typing import Literal
 
 from gramfit.errors import GramfitError, quoted
 
-Format = Literal["json", "csv", "ndjson", "arrow stream", "arrow file", "parquet", "xlsx"]
+Format = Literal["json", "csv", "ndjson", "arrow stream", "arrow file", "parquet", "workbook"]
 
 # The first of each format is the one to use.
 MEDIA_TYPES: dict[str, Format] = {
@@ -18,11 +19,16 @@ MEDIA_TYPES: dict[str, Format] = {
     "application/vnd.apache.arrow.stream": "arrow stream",
     "application/vnd.apache.arrow.file": "arrow file",
     "application/vnd.apache.parquet": "parquet",
-    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": "xlsx",
+    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": "workbook",
+    "application/vnd.ms-excel": "workbook",
+    "application/vnd.ms-excel.sheet.binary.macroenabled.12": "workbook",
+    "application/vnd.oasis.opendocument.spreadsheet": "workbook",
 }
 _OTHER_TYPES: dict[str, Format] = {
     "": "json",
     "application/x-www-form-urlencoded": "json",  # what curl -d sends
+    "text/plain": "json",  # what a browser's fetch sends
+    "application/vnd.ms-excel.sheet.macroenabled.12": "workbook",
     "application/csv": "csv",
     "application/jsonl": "ndjson",
     "application/ndjson": "ndjson",
@@ -32,13 +38,13 @@ _SIGNATURES: dict[bytes, Format] = {
     b"PAR1": "parquet",
     b"ARROW1": "arrow file",
     b"\xff\xff\xff\xff": "arrow stream",
-    b"PK\x03\x04": "xlsx",
-    b"\xd0\xcf\x11\xe0": "xlsx",  # an old or encrypted workbook, to be refused as one
+    b"PK\x03\x04": "workbook",
+    b"\xd0\xcf\x11\xe0": "workbook",  # xls
 }
 _SUFFIXES: dict[str, Format] = {".json": "json", ".ndjson": "ndjson", ".jsonl": "ndjson"}
 _GZIP = b"\x1f\x8b"
 HEAD_BYTES = 2**14
-HELD_IN_MEMORY = ("json", "xlsx")
+HELD_IN_MEMORY = ("json", "workbook")
 
 
 def format_named(media_type: str) -> Format:
@@ -58,12 +64,15 @@ def _format_of_file(name: str, media_type: str, head: bytes) -> Format:
         if head.startswith(signature):
             return found
     suffix = PurePath(name.lower().removesuffix(".gz")).suffix
-    if named := _SUFFIXES.get(suffix) or MEDIA_TYPES.get(media_type):
+    named = _SUFFIXES.get(suffix) or MEDIA_TYPES.get(media_type)
+    # A workbook is known by its signature. Windows gives a CSV file the type of one.
+    if named is not None and named not in ("json", "workbook"):
         return named
-    first, _, rest = head.lstrip().partition(b"\n")
-    if suffix in (".csv", ".tsv") or not first.startswith((b"{", b"[")):
+    first, _, rest = head.removeprefix(codecs.BOM_UTF8).lstrip().partition(b"\n")
+    if named != "json" and (suffix in (".csv", ".tsv") or not first.startswith((b"{", b"["))):
         return "csv"
-    return "ndjson" if first.rstrip().endswith(b"}") and rest.lstrip().startswith(b"{") else "json"
+    is_record = first.startswith(b"{") and first.rstrip().endswith(b"}")
+    return "ndjson" if is_record and rest.lstrip().startswith(b"{") else "json"
 
 
 def recognised(name: str, media_type: str, head: bytes) -> tuple[Format, bool]:

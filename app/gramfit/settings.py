@@ -1,5 +1,6 @@
 """Configuration, from GRAMFIT_* environment variables."""
 
+import os
 import re
 from typing import Annotated, Any, Literal
 
@@ -7,6 +8,7 @@ from pydantic import (
     BeforeValidator,
     ByteSize,
     Field,
+    NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
@@ -19,6 +21,7 @@ from gramfit.runtime.limits import Limits
 
 _DEFAULTS = Limits()
 _PORT = 8000
+_UNLIMITED = {"max_body_bytes": 2**32 - 1, "max_stream_bytes": 2**62, "max_reply_values": 2**62}
 # What a worker holds outside any request: its libraries, and freed memory that is kept for reuse.
 _WORKER_BYTES = 400 * 2**20
 # Of the rest. What requests reserve is an estimate.
@@ -32,9 +35,14 @@ def _items(value: Any) -> Any:
     return items
 
 
+def _default_port() -> Any:
+    # Cloud Run, Heroku and others say where to listen in PORT.
+    return os.environ.get("PORT") or _PORT
+
+
 def _port(value: Any) -> Any:
     # Kubernetes sets GRAMFIT_PORT to an address wherever a Service is called gramfit.
-    return _PORT if str(value).startswith("tcp://") else value
+    return _default_port() if str(value).startswith("tcp://") else value
 
 
 def _whole(value: Any) -> Any:
@@ -50,7 +58,9 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="GRAMFIT_", env_ignore_empty=True, frozen=True)
 
     host: str = "127.0.0.1"
-    port: Annotated[int, Field(ge=0, le=65535), BeforeValidator(_port)] = _PORT
+    port: Annotated[int, Field(ge=0, le=65535), BeforeValidator(_port)] = Field(
+        default_factory=_default_port, validate_default=True
+    )
     workers: NonNegativeInt = 1  # 0 is one for each processor
     threads: PositiveInt | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
@@ -59,7 +69,9 @@ class Settings(BaseSettings):
 
     max_in_flight: PositiveInt = 64
     max_memory_bytes: _Bytes | None = None
+    queue_seconds: NonNegativeFloat = 30
     stall_seconds: PositiveFloat = 30
+    shutdown_seconds: PositiveInt = 25
 
     # Positions in a JSON text are kept in 32 bits.
     max_body_bytes: _Bytes = Field(_DEFAULTS.max_body_bytes, lt=2**32)
@@ -77,6 +89,14 @@ class Settings(BaseSettings):
     @property
     def limits(self) -> Limits:
         return Limits(*(getattr(self, name) for name in Limits._fields))
+
+    @property
+    def local_limits(self) -> Limits:
+        """Return the limits outside a server. Those on size then hold only if they are set."""
+        lifted = {
+            name: most for name, most in _UNLIMITED.items() if name not in self.model_fields_set
+        }
+        return self.limits._replace(**lifted)
 
     @property
     def processes(self) -> int:

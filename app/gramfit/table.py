@@ -1,8 +1,13 @@
 """A table, as every reader presents it to a fit."""
 
+import re
+import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from enum import StrEnum
 from typing import Literal, NamedTuple, Protocol
+
+import numpy as np
 
 from gramfit.arrays import Floats, Ints, Mask
 from gramfit.errors import GramfitError, Place
@@ -10,22 +15,67 @@ from gramfit.errors import GramfitError, Place
 TimeUnit = Literal["second", "minute", "hour", "day"]
 SECONDS_IN: dict[TimeUnit, int] = {"second": 1, "minute": 60, "hour": 3600, "day": 86400}
 
+_IS_DECIMAL = re.compile(r"-?(0|[1-9][0-9]*)\.[0-9]*").fullmatch
+
 
 class Kind(StrEnum):
+    """What a column holds. `other` is lists, objects, bytes or durations."""
+
     NUMBER = "number"
     DATE = "date"
     TEXT = "text"
     EMPTY = "empty"
+    OTHER = "other"
 
 
 class Numbers(NamedTuple):
+    """A column of numbers, or of dates in some unit since 1970."""
+
     values: Floats  # NaN where missing, never infinite
     lows: Floats | None = None  # for dates alone: what rounding to `values` left over
 
 
 class Labels(NamedTuple):
+    """A column of labels, each of which is spelled once."""
+
     codes: Ints  # into `levels`; -1 where missing
     levels: Sequence[str]
+
+    def renamed(self, names: Sequence[str | None]) -> "Labels":
+        """Give each level a new name. Those of one name are joined, and None is missing."""
+        levels = [name for name in dict.fromkeys(names) if name is not None]
+        if len(levels) == len(names):
+            return Labels(self.codes, levels)
+        numbers: dict[str | None, int] = {name: index for index, name in enumerate(levels)}
+        return Labels(
+            np.array([*(numbers.get(name, -1) for name in names), -1])[self.codes], levels
+        )
+
+
+def level_key(label: str) -> str:
+    """Return what a label has in common with itself as another format would write it.
+
+    A file has 1.0 and True where JSON has 1 and true. Leading zeros stay, so 007 is not 7.
+    """
+    if _IS_DECIMAL(label):
+        return label.rstrip("0").removesuffix(".")
+    if label.lower() in ("true", "false"):
+        return label.lower()
+    return unicodedata.normalize("NFC", label)
+
+
+def respellings(labels: Sequence[str], known: Sequence[str]) -> dict[str, str]:
+    """Match new labels to known levels that differ from them only as `level_key` allows.
+
+    Two spellings on one side, such as the versions 1.1 and 1.10, are meant to differ.
+    """
+    unknown = set(labels).difference(known)
+    if not unknown:
+        return {}
+    spellings = {level_key(level): level for level in known}
+    found = {label: key for label in unknown if (key := level_key(label)) in spellings}
+    counts = Counter(map(level_key, [*labels, *known] if found else ()))
+    return {label: spellings[key] for label, key in found.items() if counts[key] == 2}
 
 
 class Fault(NamedTuple):
@@ -46,27 +96,32 @@ class Block(NamedTuple):
     faults: Sequence[Fault] = ()
 
     def place(self, row: int) -> Place:
+        """Say where one of the block's rows is in the caller's data."""
         return {"row": self.first_row + row, **(self.locate(row) if self.locate else {})}
 
 
 class Blocks(Protocol):
+    """Rows that come a block at a time."""
+
+    @property
+    def rereadable(self) -> bool:
+        """Say whether `blocks` may be called again. A stream's rows are gone once read."""
+
     def blocks(
-        self,
-        numbers: Sequence[str],
-        labels: Sequence[str],
-        time_unit: TimeUnit,
-        again: bool = False,
+        self, numbers: Sequence[str], labels: Sequence[str], time_unit: TimeUnit
     ) -> Iterator[Block]:
-        """The rows. A stream keeps them only if they will be asked for `again`."""
+        """Yield the rows of some columns, as numbers and as labels."""
 
 
 class Table(Blocks, Protocol):
-    """Cells are judged only in the columns that are asked for."""
+    """Named columns, whose cells are given a meaning only in those that are asked for."""
 
     @property
-    def names(self) -> Sequence[str]: ...
+    def names(self) -> Sequence[str]:
+        """Return the columns' names, in order."""
 
-    def kinds(self, names: Sequence[str]) -> list[Kind]: ...
+    def kinds(self, names: Sequence[str]) -> list[Kind]:
+        """Say what some columns hold."""
 
-    def continues(self, name: str, kind: Kind) -> None:
-        """What a column of labels has held before, which settles whether NA is one of them."""
+    def expect(self, name: str, kind: Kind, levels: Sequence[str] = ()) -> None:
+        """Note what a column held in a saved model, which settles doubts about its cells."""

@@ -8,9 +8,9 @@ import pytest
 
 from gramfit.errors import GramfitError
 from gramfit.readers.formats import file_of
+from gramfit.reporting.encoding import encode
 from gramfit.runtime.limits import Limits
 from gramfit.service import calls
-from gramfit.service.fitting import encode
 
 
 def answer(call, /, **request):

@@ -9,10 +9,11 @@ import pyarrow as pa
 import xlsxwriter
 from pyarrow import parquet
 
-from gramfit.media import MEDIA_TYPES
+from tests.support.workbooks import as_ods, as_xls, as_xlsb
 
 _RNG = np.random.default_rng(4)
 ROWS = 30
+XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 TABLE = {
     "day": [date(2026, 1, 5) + timedelta(int(gap)) for gap in _RNG.permutation(90)[:ROWS]],
     "price": _RNG.uniform(900, 3000, ROWS).round(2).tolist(),
@@ -80,7 +81,14 @@ WRITERS = {
     "application/vnd.apache.arrow.stream": lambda table: as_arrow(table, rows=7),
     "application/vnd.apache.arrow.file": lambda table: as_arrow(table, "file", compression="zstd"),
     "application/vnd.apache.parquet": lambda table: as_parquet(table, row_group_size=11),
-    list(MEDIA_TYPES)[-1]: lambda table: as_workbook(data=[list(table), *rows_of(table)]),
+    XLSX: lambda table: as_workbook(data=[list(table), *rows_of(table)]),
+    "application/vnd.ms-excel": lambda table: as_xls([list(table), *rows_of(table)]),
+    "application/vnd.ms-excel.sheet.binary.macroenabled.12": lambda table: as_xlsb(
+        [list(table), *rows_of(table)]
+    ),
+    "application/vnd.oasis.opendocument.spreadsheet": lambda table: as_ods(
+        [list(table), *rows_of(table)]
+    ),
 }
 
 

@@ -1,18 +1,26 @@
 """Lets browsers call from other origins."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from fastapi import FastAPI, Response
 from starlette.datastructures import Headers
 from starlette.middleware.cors import CORSMiddleware
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp
 
 from gramfit.api.problems import refusal
 from gramfit.errors import GramfitError
 
 
-class _Preflights(CORSMiddleware):
+class _Cors(CORSMiddleware):
+    def __init__(self, app: ASGIApp, origins: Sequence[str]) -> None:
+        super().__init__(
+            app,
+            allow_origins=[origin.removesuffix("/").lower() for origin in origins],
+            allow_methods=["GET", "POST"],
+            allow_headers=["Authorization", "Content-Encoding", "X-Request-ID", "traceparent"],
+            expose_headers=["Retry-After", "X-Request-ID", "X-Gramfit-Score", "X-Gramfit-Warnings"],
+        )
+
     def preflight_response(self, request_headers: Headers) -> Response:
         response = super().preflight_response(request_headers)
         if response.status_code == 200:
@@ -21,18 +29,12 @@ class _Preflights(CORSMiddleware):
         return refusal(GramfitError("method_not_allowed", detail), {"Allow": "POST"})
 
 
-def with_cors(app: FastAPI, gateway: ASGIApp, origins: Sequence[str]) -> ASGIApp:
-    """Preflights are answered behind the gateway, which counts them and gives them an id."""
-    rules: dict[str, Any] = {
-        "allow_origins": [origin.removesuffix("/").lower() for origin in origins],
-        "allow_methods": ["GET", "POST"],
-        "allow_headers": ["Authorization", "Content-Encoding", "X-Request-ID"],
-        "expose_headers": ["Retry-After", "X-Request-ID"],
-    }
-    app.add_middleware(_Preflights, **rules)
-    others = CORSMiddleware(gateway, **rules)
+def install(app: FastAPI, origins: Sequence[str]) -> None:
+    """Let the origins, if there are any, call the application."""
+    if origins:
+        app.add_middleware(_Cors, origins=origins)
 
-    async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
-        await (gateway if scope.get("method") == "OPTIONS" else others)(scope, receive, send)
 
-    return dispatch
+def with_cors(handler: ASGIApp, origins: Sequence[str]) -> ASGIApp:
+    """Do the same for a bare handler."""
+    return _Cors(handler, origins) if origins else handler

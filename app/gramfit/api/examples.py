@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from gramfit.reporting.encoding import encode
 from gramfit.runtime.limits import Limits
 from gramfit.service import calls
-from gramfit.service.fitting import encode
 
 Examples = dict[str, dict[str, Any]]
 

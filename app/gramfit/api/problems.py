@@ -6,8 +6,8 @@ from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
 
 from gramfit.errors import ErrorCode, GramfitError
+from gramfit.reporting.encoding import encode
 from gramfit.schemas.problem import problem_of
-from gramfit.service.fitting import encode
 
 MEDIA_TYPE = "application/problem+json"
 

@@ -1,42 +1,44 @@
 """Warms the kernels up beside the running server, so that /healthz answers meanwhile."""
 
 import asyncio
-import gc
 import logging
 import threading
-from contextlib import suppress
+from collections.abc import Callable
+from concurrent.futures import Future
 
-from gramfit.api.server.allocator import release_freed_memory
 from gramfit.service.warm_up import compile_elsewhere, warm_up
 
 _log = logging.getLogger("gramfit")
 
 
 class Readiness:
+    """Whether a fit can be answered without waiting. `on_ready` is called just before it can."""
+
     def __init__(self) -> None:
         self.ready = False
-        self._finished = asyncio.Event()
+        self.on_ready: Callable[[], None] = lambda: None
+        self._finished: Future[None] = Future()
 
     def start(self) -> None:
-        # A daemon, so that a signal during compilation ends the process at once.
-        threading.Thread(target=self._warm, args=[asyncio.get_running_loop()], daemon=True).start()
+        """Begin, unless that has been done. A mounted application begins at its first request."""
+        if not self._finished.running() and not self._finished.done():
+            self._finished.set_running_or_notify_cancel()
+            # A daemon, so that a signal during compilation ends the process at once.
+            threading.Thread(target=self._warm, daemon=True).start()
 
     async def wait(self) -> None:
-        await self._finished.wait()
+        """Wait until warming up has ended, for better or worse."""
+        self.start()
+        await asyncio.wrap_future(self._finished)
 
-    def _warm(self, loop: asyncio.AbstractEventLoop) -> None:
+    def _warm(self) -> None:
         try:
             compile_elsewhere()
             warm_up()
-            # What exists by now lives for good, and need not be walked by every collection.
-            release_freed_memory()
-            gc.freeze()
-            # A large reply is many new objects and no cycles, so collecting often would be in vain.
-            gc.set_threshold(50_000)
+            self.on_ready()
             self.ready = True
             _log.info("Ready to fit")
         except Exception:
             _log.exception("Warming up failed")
         finally:
-            with suppress(RuntimeError):  # the server has stopped already
-                loop.call_soon_threadsafe(self._finished.set)
+            self._finished.set_result(None)

@@ -1,24 +1,40 @@
-"""How a command fails: a line on standard error, and exit status 1."""
+"""What a command says on standard error. A failure is one line there, and exit status 1."""
 
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NoReturn
 
-import typer
+import click
+
+from gramfit.errors import printable
 
 if TYPE_CHECKING:
     from gramfit.settings import Settings
 
 
-def printable(text: str) -> str:
-    """With control characters escaped, since a terminal would obey them."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-
-
 def fail(message: str) -> NoReturn:
-    typer.echo(f"gramfit: {printable(message)}", err=True)
-    raise typer.Exit(1)
+    """End the command with a message."""
+    click.echo(f"gramfit: {printable(message)}", err=True)
+    raise SystemExit(1)
+
+
+def report_warnings(warnings: Iterable[Mapping[str, Any]]) -> None:
+    """Print the warnings of a reply whose table has gone to standard output."""
+    for warning in warnings:
+        click.echo(f"gramfit: warning: {printable(warning['message'])}", err=True)
+
+
+def report_score(score: Mapping[str, Any] | None) -> None:
+    """Print the score of predictions, if they have one."""
+    if score is not None:
+        figures = (
+            f"{name} {'NA' if v is None else format(v, ',' if name == 'n' else '.6g')}"
+            for name, v in score.items()
+        )
+        click.echo(f"gramfit: score: {', '.join(figures)}", err=True)
 
 
 def settings_or_exit(**flags: Any) -> "Settings":
+    """Return the settings, in which a flag that was given wins over its variable."""
     import pydantic
 
     from gramfit.settings import Settings

@@ -1,74 +1,57 @@
-"""The options of a fit as flags. A flag that is not given is None, and so keeps its default."""
+"""A call's options as flags, made from the same definitions as its request."""
 
-from typing import Annotated, Any
+from typing import Any, Literal, get_args, get_origin
 
-import typer
-
-
-def _flag(panel: str, text: str, *names: str, metavar: str | None = None) -> Any:
-    return typer.Option(
-        *names, help=text, metavar=metavar, rich_help_panel=panel, show_default=False
-    )
-
-
-Text = str | None
-Texts = list[str] | None
-_MODEL, _ASK, _FILE = "Model", "Inference and prediction", "Reading files"
-
-Formula = Annotated[Text, _flag(_MODEL, "In R's notation: 'log(price) ~ area * region'.")]
-Target = Annotated[Text, _flag(_MODEL, "The column to explain. By default, y.", metavar="COLUMN")]
-Features = Annotated[
-    Texts, _flag(_MODEL, "Repeat for each. By default, all numbers and dates.", metavar="COLUMN")
-]
-Intercept = Annotated[
-    bool | None, _flag(_MODEL, "Whether there is a constant term.", "--intercept/--no-intercept")
-]
-Degree = Annotated[Text, _flag(_MODEL, "Fit powers 1 to this of each feature.", metavar="N")]
-Curve = Annotated[Text, _flag(_MODEL, "exponential, power or logarithmic.", metavar="KIND")]
-Weights = Annotated[Text, _flag(_MODEL, "Precision weights (1/variance).", metavar="COLUMN")]
-Ridge = Annotated[Text, _flag(_MODEL, "The penalty on squared coefficients.", metavar="NUMBER")]
-Missing = Annotated[
-    Text, _flag(_MODEL, "For a row with a gap: drop (default) or error.", metavar="WHAT")
-]
-TimeUnit = Annotated[Text, _flag(_MODEL, "second, minute, hour or day (default).", metavar="UNIT")]
-
-Confidence = Annotated[Text, _flag(_ASK, "The coverage of every interval: 0.95.", metavar="NUMBER")]
-StandardErrors = Annotated[Text, _flag(_ASK, "HC0 to HC3, HAC or cluster.", metavar="KIND")]
-Lags = Annotated[Text, _flag(_ASK, "For HAC.", metavar="N")]
-Cluster = Annotated[Text, _flag(_ASK, "For cluster errors.", metavar="COLUMN")]
-PredictAt = Annotated[
-    Texts, _flag(_ASK, "A value, or a row or record as JSON. Repeatable.", metavar="X")
-]
-SolveFor = Annotated[Texts, _flag(_ASK, "A target value to read back. Repeatable.", metavar="Y")]
-NewWeights = Annotated[
-    Texts, _flag(_ASK, "The weight of each of those, or of all.", metavar="NUMBER")
-]
-Include = Annotated[
-    Texts,
-    _flag(
-        _ASK,
-        "covariance, correlation, normal_equations, residuals, diagnostics, anova or model. "
-        "Repeatable.",
-        metavar="SECTION",
-    ),
-]
-
-Separator = Annotated[Text, _flag(_FILE, "One character, or tab.", metavar="CHARACTER")]
-Decimal = Annotated[Text, _flag(_FILE, "The decimal mark: . or ,", metavar="MARK")]
-HeaderRow = Annotated[Text, _flag(_FILE, "The header's line, from 1. 0 for none.", metavar="N")]
-SkipFooter = Annotated[Text, _flag(_FILE, "Rows to leave off the end.", metavar="N")]
-DateOrder = Annotated[Text, _flag(_FILE, "dmy or mdy.", metavar="ORDER")]
-Sheet = Annotated[Text, _flag(_FILE, "A workbook's sheet, by name or number.", metavar="NAME")]
-Charset = Annotated[Text, _flag(_FILE, "The text's encoding, if it is unusual.", metavar="NAME")]
+import click
 
 Pairs = list[tuple[str, str]]
 
+# These are arguments of their commands, since they are files.
+_ARGUMENTS = ("model", "models")
 
-def as_pairs(flags: dict[str, Any]) -> Pairs:
-    """As a query string has them."""
+
+def flags_of(options: Any) -> list[click.Option]:
+    """Return a flag for each field of a group of options.
+
+    Any may be repeated, so that validation can refuse what a query string could not repeat either.
+    """
+    flags = []
+    for name, field in options.model_fields.items():
+        flag, choices = "--" + name.replace("_", "-"), _choices(field.annotation)
+        text = " ".join(field.description.split())
+        if not field.is_required() and field.default not in (None, (), True):
+            text += f" By default, {field.default}."
+        if field.annotation is bool:
+            names = [f"{flag}/--no-{flag[2:]}"]
+            flags.append(click.Option(names, multiple=True, default=(), help=text))
+        elif name not in _ARGUMENTS:
+            text += f" One of: {', '.join(choices)}." if choices else ""
+            flags.append(click.Option([flag], multiple=True, metavar="VALUE", help=text))
+    return flags
+
+
+def _choices(annotation: Any) -> list[str]:
+    if get_origin(annotation) is Literal:
+        return [repr(choice) if len(choice) == 1 else choice for choice in get_args(annotation)]
+    inner = () if get_origin(annotation) is dict else get_args(annotation)
+    return [choice for part in inner for choice in _choices(part)]
+
+
+def as_pairs(flags: dict[str, tuple[Any, ...]]) -> Pairs:
+    """Return the flags that were given, as a query string has them."""
     return [
-        (name, str(item).lower() if isinstance(item, bool) else item)
-        for name, value in flags.items()
-        if value is not None
-        for item in (value if isinstance(value, list | tuple) else [value])
+        (name, str(value).lower() if isinstance(value, bool) else value)
+        for name, values in flags.items()
+        for value in values
     ]
+
+
+def once(*names: str, **settings: Any) -> click.Option:
+    """Return a flag of the command's own, which takes one value and may not be repeated."""
+
+    def only(context: click.Context, flag: click.Parameter, values: tuple[str, ...]) -> str | None:
+        if len(values) > 1:
+            raise click.BadParameter("it takes one value. Give it once.")
+        return values[0] if values else None
+
+    return click.Option(list(names), multiple=True, callback=only, **settings)

@@ -2,192 +2,85 @@
 
 import gc
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-from gramfit import __version__
-from gramfit.cli import flags
-from gramfit.cli.failure import fail, settings_or_exit
-from gramfit.errors import GramfitError
+from gramfit.cli.failure import settings_or_exit
+from gramfit.cli.flags import once
+from gramfit.runtime.resources import threads
+from gramfit.version import __version__
 
-cli = typer.Typer(
-    help="Linear regression, right to the last digits.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
+# The commands that are calls of the service.
+_CALLS = {
+    "fit": "Fit one model to the rows of all the files.",
+    "groups": "Fit a model to each group of rows, and write their coefficients as CSV.",
+    "rolling": "Fit a model to each window of rows, and write them as CSV.",
+    "plot": "Draw a fit to a .svg or .png file.",
+    "columns": "Show how a table's columns are read.",
+    "predict": "Write a prediction with its intervals for each row of a file, as CSV.",
+    "update": "Add the rows of files to a saved model.",
+    "merge": "Merge saved models of different rows.",
+}
+
+
+class _Commands(click.Group):
+    """A call's command is made when it is chosen, since its options take long to import."""
+
+    def list_commands(self, context: click.Context) -> list[str]:
+        return [*_CALLS, *super().list_commands(context)]
+
+    def get_command(self, context: click.Context, name: str) -> click.Command | None:
+        if name in _CALLS:
+            return click.Command(name, help=_CALLS[name], short_help=_CALLS[name])
+        return super().get_command(context, name)
+
+    def resolve_command(
+        self, context: click.Context, arguments: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(context, arguments)
+        if name in _CALLS:
+            # Arrow's threads. The server sets its own.
+            os.environ.setdefault("OMP_NUM_THREADS", str(threads()))
+            from gramfit.cli.commands import command_for
+
+            command = command_for(name, _CALLS[name])
+        return name, command, rest
+
+
+@click.group(cls=_Commands, context_settings={"max_content_width": 100})
+@click.version_option(__version__, message="gramfit %(version)s")
+def cli() -> None:
+    """Linear regression, right to the last digits."""
+
+
+@cli.command(
+    params=[
+        once("--host", help="The address to listen on. By default, 127.0.0.1."),
+        once("--port", help="The port to listen on. By default, 8000."),
+        once("--workers", help="The number of processes, or 0 for one per CPU. By default, 1."),
+    ]
 )
+def serve(**flags: str | None) -> None:
+    """Run the service. A flag wins over its GRAMFIT_* variable."""
+    from gramfit.api.server.serving import serve
+
+    serve(settings_or_exit(**flags))
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
-        typer.echo(f"gramfit {__version__}")
-        raise typer.Exit
+@cli.command("warm-up")
+def warm_up() -> None:
+    """Compile the kernels into the cache now, and not at the first start."""
+    from gramfit.service.warm_up import warm_up
+
+    warm_up()
 
 
-@cli.callback()
-def main(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
-    ] = False,
-) -> None:
+def run() -> None:
+    """Run the command line, and exit."""
     # Blocks are spread over the cores already, and idle BLAS threads spin against them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # So that what Arrow frees can be used by anything else.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-
-
-@cli.command()
-def serve(
-    host: Annotated[
-        str | None, typer.Option(help="The address to listen on.", show_default="127.0.0.1")
-    ] = None,
-    port: Annotated[
-        int | None, typer.Option(help="The port to listen on.", show_default="8000")
-    ] = None,
-    workers: Annotated[
-        int | None,
-        typer.Option(help="The number of processes; 0 for one per CPU.", show_default="1"),
-    ] = None,
-) -> None:
-    """Run the service. A flag wins over its GRAMFIT_* variable."""
-    from gramfit.cli.serving import serve
-
-    serve(settings_or_exit(host=host, port=port, workers=workers))
-
-
-@cli.command()
-def fit(
-    context: typer.Context,
-    files: Annotated[
-        list[str],
-        typer.Argument(
-            metavar="FILE...",
-            help="CSV, xlsx, JSON, NDJSON, Arrow or Parquet. - reads standard input.",
-        ),
-    ],
-    json: Annotated[bool, typer.Option("--json", help="Print the service's reply.")] = False,
-    plot: Annotated[
-        Path | None, typer.Option(metavar="OUT", help="Draw the fit to a .svg or .png file.")
-    ] = None,
-    kind: Annotated[
-        str | None, typer.Option(help="For --plot: fit, residuals, correlation or coefficients.")
-    ] = None,
-    url: Annotated[str | None, typer.Option(help="Stream the files to the service there.")] = None,
-    key: Annotated[str | None, typer.Option(envvar="GRAMFIT_API_KEY", help="For --url.")] = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Sum the files on this Dask cluster.")
-    ] = None,
-    formula: flags.Formula = None,
-    target: flags.Target = None,
-    features: flags.Features = None,
-    intercept: flags.Intercept = None,
-    degree: flags.Degree = None,
-    curve: flags.Curve = None,
-    weights: flags.Weights = None,
-    ridge: flags.Ridge = None,
-    missing: flags.Missing = None,
-    time_unit: flags.TimeUnit = None,
-    confidence: flags.Confidence = None,
-    standard_errors: flags.StandardErrors = None,
-    lags: flags.Lags = None,
-    cluster: flags.Cluster = None,
-    predict_at: flags.PredictAt = None,
-    solve_for: flags.SolveFor = None,
-    new_weights: flags.NewWeights = None,
-    include: flags.Include = None,
-    separator: flags.Separator = None,
-    decimal: flags.Decimal = None,
-    header_row: flags.HeaderRow = None,
-    skip_footer: flags.SkipFooter = None,
-    date_order: flags.DateOrder = None,
-    sheet: flags.Sheet = None,
-    charset: flags.Charset = None,
-) -> None:
-    """Fit one model to the rows of all the files."""
-    pairs = _options(context, "files", "json", "plot", "kind", "url", "key", "scheduler")
-    drawing = _drawing(plot, kind)
-    if scheduler and (url or plot or "-" in files):
-        fail("--scheduler reads files on the workers, so it cannot go with --url, --plot or -.")
-    with _reported():
-        if url:
-            from gramfit.cli import remote
-
-            reply, picture = remote.fit(url, key, files, charset, pairs, drawing)
-        else:
-            from gramfit.cli import local
-
-            if scheduler:
-                reply, picture = local.fit_on_cluster(files, charset, pairs, scheduler), b""
-            else:
-                reply, picture = local.fit(files, charset, pairs, drawing)
-        if plot:
-            plot.write_bytes(picture)
-        if json:
-            typer.echo(reply)
-        else:
-            from orjson import loads
-
-            from gramfit.cli.summary import print_summary
-
-            print_summary(loads(reply), float(confidence or 0.95), standard_errors or "")
-
-
-@cli.command()
-def predict(
-    context: typer.Context,
-    model: Annotated[
-        str, typer.Argument(metavar="MODEL.json", help="From fit --json --include model.")
-    ],
-    file: Annotated[str, typer.Argument(help="The rows to predict at. - reads standard input.")],
-    confidence: flags.Confidence = None,
-    new_weights: flags.NewWeights = None,
-    missing: flags.Missing = None,
-    separator: flags.Separator = None,
-    decimal: flags.Decimal = None,
-    header_row: flags.HeaderRow = None,
-    skip_footer: flags.SkipFooter = None,
-    date_order: flags.DateOrder = None,
-    sheet: flags.Sheet = None,
-    charset: flags.Charset = None,
-) -> None:
-    """Write a prediction with its intervals for each row of a file, as CSV."""
-    from gramfit.cli import local
-
-    with _reported():
-        local.predict(model, file, charset, _options(context, "model", "file"))
-
-
-def _options(context: typer.Context, *others: str) -> flags.Pairs:
-    return flags.as_pairs(
-        {n: v for n, v in context.params.items() if n not in (*others, "charset")}
-    )
-
-
-def _drawing(plot: Path | None, kind: str | None) -> flags.Pairs | None:
-    if plot is None:
-        return fail("--kind needs --plot.") if kind else None
-    if plot.suffix.lower() not in (".svg", ".png"):
-        fail("--plot takes a file that ends in .svg or .png.")
-    return flags.as_pairs({"image": plot.suffix.lower()[1:], "kind": kind})
-
-
-@contextmanager
-def _reported() -> Iterator[None]:
-    try:
-        yield
-    except GramfitError as error:
-        fail(error.detail)
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")
-
-
-def run() -> None:
     try:
         cli(prog_name="gramfit")
     except SystemExit as stop:
@@ -196,11 +89,3 @@ def run() -> None:
     finally:
         # Collecting Numba's objects one by one would add a fifth of a second to the exit.
         gc.freeze()
-
-
-@cli.command("warm-up")
-def warm_up() -> None:
-    """Compile the kernels into the cache now, rather than at the first start."""
-    from gramfit.service.warm_up import warm_up
-
-    warm_up()

@@ -12,7 +12,8 @@ from gramfit.design.formula.expression import columns_in, written
 from gramfit.design.formula.functions import FUNCTIONS
 from gramfit.design.layout import Layout
 from gramfit.design.levels import Levels, in_level_order
-from gramfit.design.terms import Specification
+from gramfit.design.specification import Specification
+from gramfit.design.terms import Factor
 from gramfit.errors import GramfitError, Place, described, quoted
 from gramfit.runtime.jit import kernel
 from gramfit.solver.products import NO_LOWS, NO_WEIGHTS, Rows
@@ -34,6 +35,7 @@ class DesignBlock(NamedTuple):
     codes: Ints  # (categories, rows), into `levels`
     levels: Levels  # those that occur, in order
     clusters: Labels | None
+    times: Floats  # (2, rows): the high and low words of what orders the rows, or NO_LOWS
     usable: Ints | None  # which rows of the table's block these are; None for all
 
 
@@ -113,6 +115,7 @@ def design_block(
     usable: Ints | None,
     weights: Floats = NO_WEIGHTS,
     cluster: str | None = None,
+    order_by: str | None = None,
 ) -> DesignBlock:
     """`values` is from `stack`, and `usable` names at least one row, none of which has a gap."""
     rows = slice(None) if usable is None else usable
@@ -135,13 +138,23 @@ def design_block(
     if spec.categories:
         codes = np.empty((len(spec.categories), values.shape[1]), np.int64)
         for index, factor in enumerate(spec.categories):
-            labels = block.labels[factor.column]
+            labels = labels_of(factor, block)
             codes[index], occurring = _in_order(labels.codes[rows], labels.levels)
             levels.append(occurring)
     clusters = None
     if cluster is not None:
         clusters = Labels(block.labels[cluster].codes[rows], block.labels[cluster].levels)
-    return DesignBlock(values, lows, errors, weights, codes, tuple(levels), clusters, usable)
+    times = NO_LOWS
+    if order_by is not None:
+        high, low = block.numbers[order_by]
+        times = np.array([high, np.zeros(len(high)) if low is None else low])[:, rows]
+    return DesignBlock(values, lows, errors, weights, codes, tuple(levels), clusters, times, usable)
+
+
+def labels_of(factor: Factor, block: Block) -> Labels:
+    """Return a category's level in each row."""
+    labels = block.labels[factor.column]
+    return labels.renamed([level.lower() for level in labels.levels]) if factor.lowered else labels
 
 
 def _compute(spec: Specification, values: Floats, lows: Floats) -> Floats:
@@ -152,7 +165,9 @@ def _compute(spec: Specification, values: Floats, lows: Floats) -> Floats:
     }
     errors = np.empty((len(values) - len(columns), values.shape[1]))
     for expression, index in spec.variables.items():
-        if expression.op != "column":
+        if expression.op == "response":  # which rows to predict at do not have
+            values[index] = errors[index - len(columns)] = 0.0
+        elif expression.op != "column":
             values[index], errors[index - len(columns)] = evaluate(expression, columns)
     errors[~np.isfinite(errors)] = 0.0
     return errors
@@ -199,6 +214,7 @@ def part_of(block: DesignBlock, rows: slice | Ints) -> DesignBlock:
         errors=some(block.errors),
         weights=some(block.weights),
         codes=some(block.codes),
+        times=some(block.times),
         clusters=clusters and Labels(clusters.codes[rows], clusters.levels),
         usable=usable,
     )
@@ -223,7 +239,7 @@ def arrange(
     block: DesignBlock, layout: Layout, levels: Levels, sets: Ints | None = None
 ) -> Arranged:
     """Sort the rows into runs of the same levels, within each of `sets`, a number for each row."""
-    values, lows, errors, weights, codes, own_levels, _, _ = block
+    values, lows, errors, weights, codes, own_levels, *_ = block
     products, size = layout.columns.products, values.shape[1]
     if not levels and sets is None:
         starts = np.array((0, size))

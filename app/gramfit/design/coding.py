@@ -10,7 +10,8 @@ import numpy as np
 
 from gramfit.arrays import Ints
 from gramfit.design.layout import Cell, Layout, divisors
-from gramfit.design.terms import Monomial, Part, Specification, Term
+from gramfit.design.specification import Specification
+from gramfit.design.terms import Monomial, Part, Term
 from gramfit.solver.basis import Basis
 
 

@@ -14,7 +14,8 @@ from itertools import product
 import numpy as np
 
 from gramfit.arrays import Ints
-from gramfit.design.terms import Monomial, Specification, Term
+from gramfit.design.specification import Specification
+from gramfit.design.terms import Monomial, Term
 from gramfit.solver.moments import Columns
 
 # A level for each of some categories, by index and in ascending order of category.
@@ -63,7 +64,8 @@ def pieces_of(spec: Specification, most: int) -> tuple[Piece, ...] | None:
                     known[:] = [*(other for other in known if not other <= categories), categories]
                 if len(splits) > most:
                     return None
-    splits[(spec.variables[spec.target],)] = [frozenset()]
+    for response in spec.responses:
+        splits[(spec.variables[response],)] = [frozenset()]
     ordered = sorted(splits, key=len)
     return tuple(
         (monomial, tuple(sorted(split))) for monomial in ordered for split in splits[monomial]
@@ -146,7 +148,7 @@ class Layout:
         index = self.product_index
         products = np.array([(index[m[:-1]], m[-1]) if m else (0, 0) for m in index], np.int64)
         # Unshifted, a weighted variable would lose the light rows in the heavy ones' offset.
-        always_centred = np.full(len(spec.variables), spec.weighted)
+        always_centred = np.full(len(spec.variables), spec.options.weighted)
         for monomial, cell in self.keys:
             if len(monomial) > 1 or cell:
                 always_centred[list(monomial)] = True

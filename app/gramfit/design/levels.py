@@ -5,16 +5,22 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from decimal import Decimal
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
+
+from gramfit.arrays import Ints
 from gramfit.design.coding import Coding, Column, codings_of, term_width
 from gramfit.design.formula.expression import formula_name, number_text, written
 from gramfit.design.layout import Layout, pieces_of, summed_columns
-from gramfit.design.terms import Part, Specification
+from gramfit.design.specification import Specification
+from gramfit.design.terms import Part
 from gramfit.errors import GramfitError, listed, quoted, suggestion
 from gramfit.runtime.limits import Limits
+from gramfit.table import respellings
 
 Levels = tuple[tuple[str, ...], ...]
+Item = TypeVar("Item")
 
 # Lower-order products and baselines are summed too. A model of two-level interactions needs most.
 _SUMMED_PER_COLUMN = 4
@@ -25,6 +31,8 @@ _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?", re.ASCII)
 
 
 class Design(NamedTuple):
+    """A model's columns, in the order in which they are solved."""
+
     spec: Specification
     levels: Levels
     layout: Layout
@@ -32,6 +40,17 @@ class Design(NamedTuple):
     names: Sequence[str]  # of `coding.columns`
     spellings: Sequence[str]  # the same as arithmetic
     left_side: str
+    baselines: Mapping[str, str]  # of each category that leaves a level out
+
+    @property
+    def order(self) -> Ints:
+        """Return the columns in the model's own order, which is the order of every reply."""
+        reported = self.coding.reported
+        return np.arange(len(self.names)) if reported is None else reported
+
+    def in_order(self, items: list[Item]) -> list[Item]:
+        """Put a list with an item for each column in the model's own order."""
+        return items if self.coding.reported is None else [items[i] for i in self.order]
 
 
 def in_level_order(labels: Collection[str]) -> tuple[str, ...]:
@@ -40,7 +59,33 @@ def in_level_order(labels: Collection[str]) -> tuple[str, ...]:
     return tuple(sorted(labels))
 
 
+def check_levels(spec: Specification, levels: Levels, rows: int) -> None:
+    """Refuse text that was taken for a category, but whose levels are unlikely to be meant."""
+    if levels:
+        refuse_identifiers(spec, [*map(len, levels)], rows)
+        refuse_case_twins(spec, levels, [()] * len(levels))
+
+
+def refuse_case_twins(
+    spec: Specification, levels: Levels, settled: Sequence[Sequence[str]]
+) -> None:
+    """Refuse levels that differ only in letter case, unless a saved model has `settled` both."""
+    for factor, own, known in zip(spec.categories, levels, settled, strict=True):
+        first: dict[str, str] = {}
+        for level in () if factor.declared else own:
+            twin = first.setdefault(level.lower(), level)
+            if twin != level and not (twin in known and level in known):
+                name = formula_name(factor.column[:100])
+                detail = (
+                    f"Column {quoted(factor.column)} has the levels {quoted(twin)} and "
+                    f"{quoted(level)}, which differ only in letter case. Correct one or, in a "
+                    f"formula, write lower({name}) to join them or C({name}) to keep them apart."
+                )
+                raise GramfitError("invalid_value", detail, column=factor.column)
+
+
 def refuse_identifiers(spec: Specification, counts: Sequence[int], rows: int) -> None:
+    """Refuse text that has a level for nearly every row."""
     for factor, count in zip(spec.categories, counts, strict=True):
         if not factor.declared and rows >= _IDENTIFIER_ROWS and count >= _IDENTIFIER_SHARE * rows:
             detail = (
@@ -80,6 +125,15 @@ def designs_of(spec: Specification, levels: Levels, layout: Layout) -> Sequence[
     return _named(spec, levels, layout, _codings(spec, layout, _baselines(spec, levels)))
 
 
+def graded_is_better(literal_rank: Any, graded_rank: Any, columns: int) -> Any:
+    """Choose between the two of `designs_of`, for one fit or an array of them.
+
+    Lower-order terms first keeps more digits, but only the model's own order says which column
+    of a dependency is the aliased one.
+    """
+    return (graded_rank > literal_rank) | (graded_rank == columns)
+
+
 @lru_cache(maxsize=128)
 def _numeric_designs(spec: Specification, layout: Layout) -> Sequence[Design]:
     return _named(spec, (), layout, codings_of(spec, layout, ()))
@@ -104,7 +158,18 @@ def _design(spec: Specification, levels: Levels, layout: Layout, coding: Coding)
         spelled if counts[name] > 1 and "`" in spelled else name
         for name, spelled in zip(names, spellings, strict=True)
     ]
-    return Design(spec, levels, layout, coding, names, spellings, written(spec.target))
+    contrasted = {
+        factor
+        for term in (spec.terms if levels else ())
+        for factor, complete in zip(term.factors, term.complete, strict=True)
+        if not complete
+    }
+    baselines = {
+        factor.name if factor.lowered else factor.column: known[at]
+        for factor, known, at in zip(spec.categories, levels, _baselines(spec, levels), strict=True)
+        if factor in contrasted
+    }
+    return Design(spec, levels, layout, coding, names, spellings, written(spec.target), baselines)
 
 
 def _name(spec: Specification, levels: Levels, column: Column) -> str:
@@ -127,9 +192,8 @@ def spelling(
         spec.terms[column.term].factors if column.choices else (), column.choices, strict=True
     ):
         if not isinstance(choice, Part):
-            factors.append(
-                f"{formula_name(factor.column)}[{levels[spec.categories.index(factor)][choice]}]"
-            )
+            name = factor.name if factor.lowered else formula_name(factor.column)
+            factors.append(f"{name}[{levels[spec.categories.index(factor)][choice]}]")
             continue
         for base, power in choice.powers:
             text = written(base, "power")
@@ -142,12 +206,15 @@ def spelling(
 def _baselines(spec: Specification, levels: Levels) -> tuple[int, ...]:
     baselines = []
     for factor, known in zip(spec.categories, levels, strict=True):
-        if factor.baseline is not None and factor.baseline not in known:
+        baseline = known[0] if factor.baseline is None else factor.baseline
+        if baseline not in known:
+            baseline = respellings([baseline], known).get(baseline, baseline)
+        if baseline not in known:
             detail = (
-                f"The baseline {quoted(factor.baseline)} is not a level of column "
-                f"{quoted(factor.column)}.{suggestion(factor.baseline, known)} Its levels are "
+                f"The baseline {quoted(baseline)} is not a level of column "
+                f"{quoted(factor.column)}.{suggestion(baseline, known)} Its levels are "
                 f"{listed(known)}."
             )
             raise GramfitError("unknown_level", detail, column=factor.column)
-        baselines.append(0 if factor.baseline is None else known.index(factor.baseline))
+        baselines.append(known.index(baseline))
     return tuple(baselines)

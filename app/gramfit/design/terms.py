@@ -1,14 +1,10 @@
-"""The specification of a model: what is fitted, apart from any data."""
+"""A model's terms, and the factors that they are products of."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from gramfit.design.formula.expression import Expression, column, columns_in, formula_name, written
-from gramfit.table import Kind, TimeUnit
+from gramfit.design.formula.expression import Expression, columns_in, written
 
-Curve = Literal["linear", "exponential", "power", "logarithmic"]
 # Indices of variables in ascending order, each as many times as its power. () is the constant.
 Monomial = tuple[int, ...]
 
@@ -28,45 +24,16 @@ class Factor(NamedTuple):
     column: str = ""
     baseline: str | None = None
     declared: bool = False  # a category by C(), not by holding text
+    lowered: bool = False  # its labels are taken in lower case
+    dated: str | None = None  # a column that must hold dates for the factor to have a meaning
 
 
 class Term(NamedTuple):
+    """A product of factors, with the coding of its categories."""
+
     name: str
     factors: tuple[Factor, ...]
     complete: tuple[bool, ...]  # for each factor: a category that keeps its baseline's column
-
-
-class Description(NamedTuple):
-    """A model as written, before it is known which columns hold text."""
-
-    formula: str
-    target: Expression
-    intercept: bool
-    terms: tuple[tuple[Factor, ...], ...]
-    curve: Curve = "linear"
-
-
-@dataclass(frozen=True, eq=False)
-class Specification:
-    """Hashed by identity, which makes it a cheap key for what is derived from it."""
-
-    formula: str
-    target: Expression
-    intercept: bool
-    terms: tuple[Term, ...]
-    curve: Curve
-    weighted: bool
-    time_unit: TimeUnit
-    inputs: tuple[str, ...]  # the predictor columns
-    numeric: tuple[str, ...]  # those read as numbers, then the target's column
-    dates: frozenset[str]
-    categories: tuple[Factor, ...]
-    # Each of `numeric`, then whatever is computed from them, with its index.
-    variables: Mapping[Expression, int]
-
-    def monomial(self, parts: Sequence[Part]) -> Monomial:
-        powers = (power for part in parts for power in part.powers)
-        return tuple(sorted(self.variables[base] for base, power in powers for _ in range(power)))
 
 
 def term_name(expression: Expression) -> str:
@@ -74,22 +41,6 @@ def term_name(expression: Expression) -> str:
     if expression.op != "column":
         return written(expression)
     return "`intercept`" if expression.text == "intercept" else expression.text
-
-
-def term_names(spec: Specification) -> list[str]:
-    """Terms that would share a name, as x and C(x) would, go by their spelling in a formula."""
-
-    def spelled(factor: Factor) -> str:
-        name = bare_column(factor) if factor.parts else factor.column
-        if name is None:
-            return factor.name
-        return f"C({formula_name(name)})" if factor.declared else formula_name(name)
-
-    counts = Counter(term.name for term in spec.terms)
-    return [
-        term.name if counts[term.name] == 1 else ":".join(map(spelled, term.factors))
-        for term in spec.terms
-    ]
 
 
 def power_part(base: Expression, power: int) -> Part:
@@ -131,62 +82,8 @@ def numeric_columns_of(terms: Sequence[Sequence[Factor]], target: Expression) ->
     return [*predictors_of([factors]), *columns_in(target)]
 
 
-def describe_features(
-    target: str, features: Mapping[str, Kind], intercept: bool, degree: int, curve: Curve
-) -> Description:
-    """The model that the options `target`, `features`, `intercept`, `degree` and `curve` spell."""
-    response = column(target)
-    if curve in ("exponential", "power"):
-        response = Expression("log", (response,))
-    factors, spelled = [], [] if intercept else ["0"]
-    for name, kind in features.items():
-        base = column(name)
-        if curve in ("power", "logarithmic"):
-            base = Expression("log", (base,))
-        for power in range(1, 2 if kind is Kind.TEXT else degree + 1):
-            factors.append(numeric_factor(power_part(base, power)))
-            spelled.append(written(base) + (f"^{power}" if power > 1 else ""))
-    left = formula_name(target) if response.op == "column" else written(response)
-    terms = tuple((factor,) for factor in factors)
-    return Description(f"{left} ~ {' + '.join(spelled)}", response, intercept, terms, curve)
-
-
-def specify(
-    description: Description, kinds: Mapping[str, Kind], weighted: bool, time_unit: TimeUnit
-) -> Specification:
-    """`kinds` covers every column that the description names."""
-
-    def bound(factor: Factor) -> Factor:
-        name = bare_column(factor)
-        return (
-            Factor(factor.name, column=name)
-            if name is not None and kinds[name] is Kind.TEXT
-            else factor
-        )
-
-    terms = [tuple(map(bound, term)) for term in description.terms]
-    factors = list(dict.fromkeys(factor for term in terms for factor in term))
-    numeric = numeric_columns_of(terms, description.target)
-    bases = [base for factor in factors for part in factor.parts for base, _ in part.powers]
-    variables = dict.fromkeys([*map(column, numeric), *bases, description.target])
-    return Specification(
-        formula=description.formula,
-        target=description.target,
-        intercept=description.intercept,
-        terms=_coded(terms, description.intercept),
-        curve=description.curve,
-        weighted=weighted,
-        time_unit=time_unit,
-        inputs=tuple(predictors_of(terms)),
-        numeric=tuple(numeric),
-        dates=frozenset(name for name in numeric if kinds[name] is Kind.DATE),
-        categories=tuple(factor for factor in factors if not factor.parts),
-        variables={expression: index for index, expression in enumerate(variables)},
-    )
-
-
-def _coded(terms: Sequence[tuple[Factor, ...]], intercept: bool) -> tuple[Term, ...]:
-    """R's rule: a category drops its baseline where the rest of its term is in an earlier term.
+def coded_terms(terms: Sequence[tuple[Factor, ...]], intercept: bool) -> tuple[Term, ...]:
+    """Apply R's rule: a category drops its baseline where an earlier term has the rest of its own.
 
     With no intercept, the first category that would drop it keeps it instead.
     """

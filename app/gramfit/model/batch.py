@@ -1,8 +1,7 @@
-"""Solves a batch of moments in one call, with classical errors.
+"""Least squares with classical errors for a whole batch of moments, in one call.
 
-This serves the *ordinary* fit: of full rank, well conditioned, with residuals and every number in
-range. It needs no explanation, so its solution never has to reach Python. Any other is marked, to
-be taken by itself.
+The solutions never reach Python, which is what makes small fits, groups and windows quick. Nothing
+is decided here: each fit gets the verdict that it would get by itself.
 """
 
 import math
@@ -14,13 +13,17 @@ from gramfit.arrays import Floats, Ints, Mask
 from gramfit.design.levels import Design
 from gramfit.runtime.jit import Fields, borrowed, helper, kernel
 from gramfit.solver.basis import Basis
-from gramfit.solver.conditioning import ILL_CONDITIONED, condition_numbers, offsets_cancel
 from gramfit.solver.moments import Columns, Moments, member
 from gramfit.solver.products import Rows
 from gramfit.solver.projection import combinations_of, project_rows
-from gramfit.solver.solution import Solution, solve
+from gramfit.solver.solution import FROM_SUMS, Solution, solve
 from gramfit.solver.weights import COUNT, scale_of
-from gramfit.stats import fit_statistics
+from gramfit.stats.fit_statistics import (
+    STATISTICS,
+    TABLE_ROWS,
+    fill_table,
+    least_squares_statistics,
+)
 from gramfit.stats.inference import classical_sigma, t_quantile, t_quantiles
 from gramfit.stats.intervals import (
     PREDICTION_ROWS,
@@ -30,11 +33,17 @@ from gramfit.stats.intervals import (
     fill_readings,
     mark_extrapolated,
 )
+from gramfit.stats.verdict import Verdict, has_far_point, verdict_on
+
+_VERDICT_FIELDS = len(Verdict._fields)
 
 
 class Assessed(NamedTuple):
-    tables: Floats
-    overall: Floats  # with the raw condition number only where the fit is ordinary
+    """For each fit, the fields of the named tuple that each array is called after."""
+
+    tables: Floats  # (fits, fields of CoefficientTable, columns)
+    statistics: Floats  # (fits, fields of FitStatistics)
+    verdicts: Floats  # (fits, fields of Verdict)
 
 
 class Questions(NamedTuple):
@@ -50,10 +59,40 @@ class Questions(NamedTuple):
 
 
 class Answers(NamedTuple):
-    predictions: Floats  # (fits, PREDICTION_ROWS, rows); NaN unless solved
+    """What each fit says to the questions, on the fitted scale."""
+
+    predictions: Floats  # (fits, PREDICTION_ROWS, rows)
     extrapolated: Mask  # (fits, rows)
     readings: Floats  # (fits, 3, targets)
-    solved: Mask  # (fits,): of full rank, with residual degrees of freedom and predictions in range
+    answered: Mask  # (fits,): false where that needs more than the batch has, and all is NaN
+
+
+def assess(design: Design, batch: Moments, confidence: float | None) -> Assessed:
+    """Fit each member. With no confidence, intervals and needless condition numbers are NaN."""
+    count, thorough = len(batch.weights), confidence is not None
+    assessed = Assessed(
+        np.empty((count, TABLE_ROWS, len(design.names))),
+        np.empty((count, STATISTICS)),
+        np.empty((count, _VERDICT_FIELDS)),
+    )
+    quantiles = _quantiles(design, batch, confidence) if confidence else np.full(count, np.nan)
+    columns, basis, intercept = design.layout.columns, design.coding.basis, design.spec.intercept
+    _assess(*assessed, tuple(columns), tuple(basis), tuple(batch), quantiles, intercept, thorough)
+    return assessed
+
+
+def answer(design: Design, batch: Moments, questions: Questions, confidence: float) -> Answers:
+    """Predict and read back with each member that has full rank and standard errors."""
+    count, rows = len(batch.weights), len(questions.positions)
+    answers = Answers(
+        np.empty((count, PREDICTION_ROWS, rows)),
+        np.zeros((count, rows), np.bool_),
+        np.empty((count, 3, len(questions.targets))),
+        np.zeros(count, np.bool_),
+    )
+    parts = answers, design.layout.columns, design.coding.basis, batch, questions.rows
+    _answer(tuple(map(tuple, parts)), questions[1:], _quantiles(design, batch, confidence))
+    return answers
 
 
 def _quantiles(design: Design, batch: Moments, confidence: float) -> Floats:
@@ -62,98 +101,41 @@ def _quantiles(design: Design, batch: Moments, confidence: float) -> Floats:
     return t_quantiles(batch.weights[:, COUNT] - len(design.names), confidence)
 
 
-def assess(design: Design, batch: Moments, confidence: float) -> Assessed:
-    return _assessed(design, batch, _quantiles(design, batch, confidence))
-
-
-def estimate(design: Design, batch: Moments) -> Assessed:
-    """Without intervals, and with a centred condition number only where it may be high.
-
-    What it has is right for any fit of this design.
-    """
-    return _assessed(design, batch, np.full(len(batch.weights), np.nan))
-
-
-def _assessed(design: Design, batch: Moments, quantiles: Floats) -> Assessed:
-    count = len(quantiles)
-    tables = np.empty((count, fit_statistics.TABLE_ROWS, len(design.names)))
-    overall = np.empty((count, fit_statistics.OVERALL_FIELDS))
-    columns, basis = design.layout.columns, design.coding.basis
-    _assess(
-        tables,
-        overall,
-        tuple(columns),
-        tuple(basis),
-        tuple(batch),
-        quantiles,
-        design.spec.intercept,
-    )
-    return Assessed(tables, overall)
-
-
-def answer(
-    design: Design, batch: Moments, questions: Questions, confidence: float
-) -> tuple[Answers, bool]:
-    """And whether some row or target lacks its weight."""
-    count, rows = len(batch.weights), len(questions.positions)
-    answers = Answers(
-        np.empty((count, PREDICTION_ROWS, rows)),
-        np.zeros((count, rows), np.bool_),
-        np.empty((count, 3, len(questions.targets))),
-        np.zeros(count, np.bool_),
-    )
-    quantiles = _quantiles(design, batch, confidence)
-    parts = answers, design.layout.columns, design.coding.basis, batch, questions.rows
-    return answers, _answer(tuple(map(tuple, parts)), questions[1:], quantiles)
-
-
 @helper
 def _sigma(solution: Solution, moments: Moments) -> float:
     return classical_sigma(solution.squares.residual, moments.weights[COUNT] - len(solution.kept))
 
 
-@helper
-def _all_finite(values: Floats) -> bool:
-    total = 0.0
-    for i in range(len(values)):
-        total += values[i] * 0.0
-    return total == 0.0
-
-
 @kernel
 def _assess(
     tables: Floats,
-    overall: Floats,
+    statistics: Floats,
+    verdicts: Floats,
     of_columns: Fields,
     of_basis: Fields,
     of_batch: Fields,
     quantiles: Floats,
     intercept: bool,
+    thorough: bool,
 ) -> None:
     columns, basis, batch = Columns(*of_columns), Basis(*of_basis), Moments(*of_batch)
-    tables, overall, columns, basis, batch = borrowed((tables, overall, columns, basis, batch))
+    tables, columns, basis, batch = borrowed((tables, columns, basis, batch))
     for index in range(len(tables)):
-        moments, table, whole = member(batch, index), tables[index], overall[index]
-        solution = solve(columns, basis, moments, np.empty(0))
+        moments = member(batch, index)
+        solution = solve(columns, basis, moments, np.empty(0), FROM_SUMS)
         sigma, spreads = _sigma(solution, moments), solution.unit_errors.copy()
         for column in range(len(spreads)):
             spreads[column] *= sigma
-        quantile = quantiles[index]
-        fit_statistics.fill_figures(
-            table, whole, solution, moments.weights, sigma, spreads, quantile
-        )
-        tested = math.isfinite(whole[fit_statistics.F_VALUE] + whole[fit_statistics.SIGMA])
-        complete = tested and _all_finite(table.ravel())
-        centred_at_most = solution.amplification * math.sqrt(len(spreads))
-        if complete or centred_at_most > ILL_CONDITIONED:
-            raw, centred, _ = condition_numbers(solution, intercept)
-            whole[fit_statistics.CENTRED_CONDITION] = centred
-            if complete and centred <= ILL_CONDITIONED and not offsets_cancel(raw, centred):
-                whole[fit_statistics.RAW_CONDITION] = raw
+        fill_table(tables[index], solution.coefficients.raw, spreads, quantiles[index], solution)
+        found = least_squares_statistics(solution, moments.weights, sigma)
+        for field in range(STATISTICS):
+            statistics[index, field] = found[field]
+        findings, raw, centred = verdict_on(solution, columns, basis, moments, intercept, thorough)
+        verdicts[index, 0], verdicts[index, 1], verdicts[index, 2] = findings, raw, centred
 
 
 @kernel
-def _answer(parts: Fields, questions: Fields, quantiles: Floats) -> bool:
+def _answer(parts: Fields, questions: Fields, quantiles: Floats) -> None:
     parts, questions = borrowed((parts, questions))
     answers, columns, basis = Answers(*parts[0]), Columns(*parts[1]), Basis(*parts[2])
     batch, rows = Moments(*parts[3]), Rows(*parts[4])
@@ -161,27 +143,31 @@ def _answer(parts: Fields, questions: Fields, quantiles: Floats) -> bool:
     for index in range(len(quantiles)):
         moments, predictions = member(batch, index), answers.predictions[index]
         readings, summary = answers.readings[index], moments.summary
-        solution = solve(columns, basis, moments, np.empty(0))
-        rank = len(solution.kept)
-        answers.solved[index] = rank == len(solution.coefficients) and quantiles[index] > 0
-        if not answers.solved[index]:
+        solution = solve(columns, basis, moments, np.empty(0), FROM_SUMS)
+        kept, working = solution.kept, solution.coefficients.working
+        answers.answered[index] = (
+            len(kept) == working.shape[1]
+            and quantiles[index] > 0
+            and not has_far_point(solution, columns, basis, moments)
+        )
+        if not answers.answered[index]:
             predictions.fill(math.nan)
             readings.fill(math.nan)
             continue
         margin = Margin(_sigma(solution, moments), quantiles[index], scale_of(moments.weights))
         if len(positions):
-            combinations = combinations_of(columns, basis, summary, solution.factor, solution.kept)
+            combinations = combinations_of(columns, basis, summary, working, solution.factor, kept)
             blur, exponent = solution.blur[-1], solution.exponents[-1]
-            values, _, squares = project_rows(combinations, summary, rank, rows, positions, blur)
-            spreads = squares[0]
+            found = project_rows(combinations, summary, len(kept), rows, positions, blur)
+            spreads = found.squared_lengths[0]
             for row in range(len(spreads)):
                 spreads[row] = margin.sigma * math.sqrt(spreads[row])
-            fill_predictions(predictions, values[0], spreads, row_weights, margin, exponent)
-            for row in range(len(positions)):
-                for end in range(3 if math.isnan(row_weights[row]) else 5):
-                    answers.solved[index] &= math.isfinite(predictions[end, row])
+            fill_predictions(
+                predictions, 0, found.values[0], spreads, row_weights, margin, exponent
+            )
             mark_extrapolated(answers.extrapolated[index], rows.values, positions, summary, inputs)
         if len(targets):
             root = np.empty((0, 0))
-            fill_readings(readings, solution, summary, line, targets, target_weights, margin, root)
-    return not (_all_finite(row_weights) and _all_finite(target_weights))
+            fill_readings(
+                readings, working, solution, summary, line, targets, target_weights, margin, root
+            )

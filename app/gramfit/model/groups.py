@@ -10,19 +10,19 @@ from gramfit.arrays import Ints, Mask
 from gramfit.design.blocks import DesignBlock, arrange, missing_cell, part_of
 from gramfit.design.layout import Layout
 from gramfit.design.levels import Levels
-from gramfit.design.terms import Specification
-from gramfit.errors import GramfitError, Place
-from gramfit.model.accumulate import Tally
+from gramfit.design.periods import Periods
+from gramfit.design.specification import Specification
+from gramfit.errors import GramfitError
+from gramfit.model.keys import Key, rows_by
 from gramfit.model.rows import renumbered, take
-from gramfit.model.selection import SHOWN_DROPPED, RowRules, Selected, read, select
+from gramfit.model.selection import RowRules, Selected, read, select
 from gramfit.model.summing import Sums, among, check_batch, layout_for, narrowed, united
-from gramfit.runtime.job import raise_if_cancelled, reserve
+from gramfit.model.tally import Tally, tally_of
+from gramfit.runtime.job import reserve
 from gramfit.runtime.limits import Limits
 from gramfit.runtime.threads import ordered_map
 from gramfit.solver import moments
 from gramfit.table import Block, Blocks
-
-Key = tuple[str | None, ...]
 
 
 class _Keys:
@@ -66,7 +66,7 @@ class Alike(NamedTuple):
 
 
 class Groups:
-    """With `keep`, also each group's rows, numbered from 0 within it."""
+    """Each group's sums. With `keep`, also its rows, numbered from 0 within it."""
 
     def __init__(
         self, spec: Specification, rules: RowRules, by: Sequence[str], limits: Limits, keep: bool
@@ -75,26 +75,28 @@ class Groups:
         self._keys = _Keys(by, limits)
         self._total: Sums | None = None
         self.sizes = np.zeros(0, np.int64)
-        self.dropped: dict[int, int] = defaultdict(int)
-        self._places: dict[int, list[Place]] = defaultdict(list)
+        self.dropped: dict[int, Tally] = {}  # of each group that has such rows, for those alone
+        self._periods = Periods(spec)
         self._present: list[dict[str, Mask]] = [{} for _ in spec.categories]
         self.errors: dict[int, GramfitError] = {}
         self.kept: dict[int, list[Selected]] = defaultdict(list)
 
-    def read(self, table: Blocks) -> list[Key]:
+    def read(self, table: Blocks, check_periods: bool = True) -> list[Key]:
+        """Sum a table, and return the groups' keys in the order in which they first appear."""
         blocks = read(self._spec, table, self._rules, labels=self._by)
         chosen = (found for block in blocks if (found := self._choose(block)) is not None)
         for block, groups, sums in ordered_map(self._sum, chosen):
             self._absorb(block, groups, sums)
+        if check_periods:
+            self._periods.check()
         return self._keys.spelled()
 
     def tally(self, group: int) -> Tally:
-        if group not in self.dropped:
-            return Tally(self.sizes.item(group))
-        return Tally(self.sizes.item(group), self.dropped[group], tuple(self._places[group]))
+        """Say what became of one group's rows."""
+        return Tally(self.sizes.item(group)).plus(self.dropped.get(group, Tally()))
 
     def alike(self) -> Iterator[Alike]:
-        """Every group that has rows to fit and no error."""
+        """Yield every group that has rows to fit and no error."""
         if self._total is None:
             return
         self._grow(self._total.levels)
@@ -112,7 +114,7 @@ class Groups:
             for level in names
         ]
         patterns, which = np.unique(np.array(present).T[groups], axis=0, return_inverse=True)
-        for pattern, (_, members) in zip(patterns.tolist(), _rows_by(which), strict=True):
+        for pattern, (_, members) in zip(patterns.tolist(), rows_by(which), strict=True):
             flags = iter(pattern)
             own = tuple(tuple(level for level in names if next(flags)) for names in levels)
             some = self._total._replace(
@@ -131,6 +133,7 @@ class Groups:
             for group, first in zip(*np.unique(groups[faulty], return_index=True), strict=True):
                 if group not in self.errors:
                     self.errors[int(group)] = refusal(int(faulty[first]))
+        self._periods.add(block)
         block = self._without_keys(block)
         try:
             selected = select(self._spec, rules, block)
@@ -140,12 +143,10 @@ class Groups:
                 return None
             (block, rules), groups, within = take(block, rules, sound), groups[sound], within[sound]
             selected = select(self._spec, rules, block)
-        for row, group in zip(
-            selected.dropped.tolist(), groups[selected.dropped].tolist(), strict=True
-        ):
-            self.dropped[group] += 1
-            if len(self._places[group]) < SHOWN_DROPPED:
-                self._places[group].append(block.place(row))
+        for group, some in rows_by(groups[selected.dropped]):
+            gaps = {name: rows[some] for name, rows in (selected.gaps or {}).items()}
+            found = tally_of(block, 0, selected.dropped[some], gaps)
+            self.dropped[group] = self.dropped.get(group, Tally()).plus(found)
         if selected.rows is None:
             return None
         usable = slice(None) if selected.rows.usable is None else selected.rows.usable
@@ -163,7 +164,7 @@ class Groups:
         return block._replace(labels={n: found for n, found in block.labels.items() if n in used})
 
     def _set_aside_faulty(self, block: Block, groups: Ints) -> Ints:
-        for group, rows in _rows_by(groups):
+        for group, rows in rows_by(groups):
             if group not in self.errors:
                 some, rules = take(block, self._rules, rows)
                 try:
@@ -210,7 +211,7 @@ class Groups:
         levels = more if old is None else united(old.levels, more)
         if old is None or old.levels != levels or len(old.moments.weights) < count:
             layout = self._layout(levels)
-            batch = moments.empty_batch(layout.columns, self._spec.weighted, count)
+            batch = moments.empty_batch(layout.columns, self._spec.options.weighted, count)
             if old is not None:
                 for room, known in zip(batch, among(old, levels, layout), strict=True):
                     room[: len(known)] = known
@@ -219,19 +220,12 @@ class Groups:
 
     def _hold(self, block: DesignBlock, groups: Ints) -> None:
         reserve("rows", 40 * int(self.sizes.sum()) * (len(block.values) + len(block.codes)))
-        for group, rows in _rows_by(groups):
+        for group, rows in rows_by(groups):
             self.kept[group].append(Selected(0, len(rows), part_of(block, rows)))
 
 
 def _padded(values: np.ndarray, size: int) -> np.ndarray:
     return np.pad(values, (0, size - len(values)))
-
-
-def _rows_by(groups: Ints) -> Iterator[tuple[int, Ints]]:
-    order = np.argsort(groups, kind="stable")
-    for rows in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1) if len(order) else ():
-        raise_if_cancelled()
-        yield groups.item(rows[0]), rows
 
 
 def _ranks(groups: Ints) -> Ints:

@@ -10,7 +10,7 @@ from gramfit.design.formula.evaluation import UndefinedError, evaluate
 from gramfit.design.formula.expression import Expression, written
 from gramfit.design.formula.inversion import NotMonotoneError, invert
 from gramfit.design.levels import Design
-from gramfit.design.terms import Specification
+from gramfit.design.specification import Specification
 from gramfit.errors import GramfitError, Notice, listed, quoted
 from gramfit.model.fit import Fit, margin_of
 from gramfit.solver.variables import MAXIMUM, MINIMUM
@@ -48,15 +48,16 @@ def line_of(design: Design) -> Line:
 
 
 def inverse_prediction(fit: Fit, targets: Floats, weights: Floats, confidence: float) -> Floats:
-    """(3, targets): x, lower and upper; not finite where there is none."""
-    spec, summary, errors = fit.design.spec, fit.moments.summary, fit.errors
+    """Return (3, targets): x, lower and upper; not finite where there is none."""
+    spec, summary, errors = fit.design.spec, fit.moments.summary, fit.covariance
     margin = margin_of(fit, confidence)
     if errors.unknown is not None:
         margin = margin._replace(quantile=math.nan)
     root = np.empty((0, 0)) if errors.root is None else np.ascontiguousarray(errors.root)
     intervals, scaled = np.empty((3, len(targets))), on_fitted_scale(spec, targets)
     line = line_of(fit.design)
-    fill_readings(intervals, fit.solution, summary, line, scaled, weights, margin, root)
+    working = fit.coefficients.working
+    fill_readings(intervals, working, fit.solution, summary, line, scaled, weights, margin, root)
     try:
         return to_predictor(spec, intervals, summary[[MINIMUM, MAXIMUM], 0])
     except NotMonotoneError:

@@ -1,25 +1,55 @@
 """Predictions with intervals, in the target's own units."""
 
+import math
+from collections import defaultdict
+from enum import IntEnum
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gramfit.arrays import Floats, Ints, Mask
-from gramfit.design.blocks import arrange, cut, design_block, gaps_in, missing_cell, stack
+from gramfit.design.blocks import (
+    arrange,
+    cut,
+    design_block,
+    gaps_in,
+    labels_of,
+    missing_cell,
+    stack,
+)
 from gramfit.design.formula.expression import Expression
 from gramfit.design.formula.functions import FUNCTIONS
 from gramfit.design.formula.inversion import invert
 from gramfit.design.levels import Design
-from gramfit.errors import GramfitError, Notice, WarningCode, described, listed, quoted, suggestion
-from gramfit.model.fit import Fit, margin_of
+from gramfit.design.specification import Specification
+from gramfit.errors import (
+    GramfitError,
+    Notice,
+    Place,
+    WarningCode,
+    described,
+    listed,
+    places,
+    quoted,
+    suggestion,
+)
+from gramfit.model.fit import Fit, margin_of, projector_for
+from gramfit.model.queries import Queries, in_option
 from gramfit.model.selection import BLOCK_VALUES
 from gramfit.runtime.threads import ordered_map
 from gramfit.solver.products import Rows
-from gramfit.solver.projection import Projector, estimable, project, projector_of
+from gramfit.solver.projection import Projector, estimable, project
 from gramfit.stats.inference import spread_along
-from gramfit.stats.intervals import PREDICTION_ROWS, fill_predictions, mark_extrapolated
-from gramfit.table import Block
+from gramfit.stats.intervals import (
+    PREDICTION_ROWS,
+    Margin,
+    fill_predictions,
+    lost_predictions,
+    mark_extrapolated,
+)
+from gramfit.table import Block, respellings
 
 WEIGHT_NEEDED = Notice(
     "weight_needed",
@@ -28,141 +58,191 @@ WEIGHT_NEEDED = Notice(
 )
 
 
+class Null(IntEnum):
+    """Why a row has no prediction, or lacks part of one. 0 is for a row that has all of it."""
+
+    NOT_ESTIMABLE = 1
+    INCOMPLETE = 2
+    LOST = 3
+    UNKNOWN_LEVEL = 4
+    UNKNOWN_KEY = 5
+
+
+_REASONS: dict[Null, tuple[WarningCode, str]] = {
+    Null.NOT_ESTIMABLE: (
+        "not_estimable",
+        "they break a dependency among the columns that held in all the fitted rows, so the data "
+        "says nothing about them. See conditioning.aliased",
+    ),
+    Null.INCOMPLETE: ("undefined", "they have a missing value"),
+    Null.LOST: (
+        "undefined",
+        "a value or bound there is unbounded, has no estimate, or is outside what the target or "
+        "float64 can hold",
+    ),
+    Null.UNKNOWN_LEVEL: ("unknown_level", "they have a level that the fit has not seen"),
+    Null.UNKNOWN_KEY: ("unknown_level", "no model has their key"),
+}
+_SHOWN = 8
+
+
 class Predictions(NamedTuple):
+    """An entry for each row, in the target's own units."""
+
     intervals: Floats  # (5, rows): the value, then the ends of its two intervals
     extrapolated: Mask
     mean: Floats | None  # for a logarithmic target
-    notices: list[Notice]
+    nulls: NDArray[np.uint8]
 
 
-class _Located(NamedTuple):
-    """In the solver's units, NaN where there is no prediction."""
+class NullRows:
+    """Counts the rows of each `Null`, block by block, and remembers the first few."""
 
-    values: Floats
-    spreads: Floats
-    extrapolated: Mask
-    incomplete: Mask
-    not_estimable: Mask
+    def __init__(self) -> None:
+        self._counts = dict.fromkeys(Null, 0)
+        self._places: dict[Null, list[Place]] = defaultdict(list)
 
+    def add(self, nulls: NDArray[np.uint8], block: Block) -> None:
+        """Take in the reasons of a block's rows."""
+        for null in Null if nulls.any() else ():
+            rows = np.flatnonzero(nulls == null)
+            self._counts[null] += len(rows)
+            self._places[null] += map(
+                block.place, rows[: _SHOWN - len(self._places[null])].tolist()
+            )
 
-def weight_notices(fit: Fit, weights: Floats) -> list[Notice]:
-    return [WEIGHT_NEEDED] if fit.errors.sigma >= 0 and np.isnan(weights).any() else []
-
-
-def predict(
-    fit: Fit, rows: Block, weights: Floats, confidence: float, refuse_missing: bool
-) -> Predictions:
-    """`weights` are those of the new rows, NaN where they are not known."""
-    design, solution = fit.design, fit.solution
-    projector = projector_of(design.layout.columns, design.coding.basis, fit.moments, solution)
-    blocks = cut(rows, BLOCK_VALUES // (len(design.names) + 2) + 512)
-    parts = list(ordered_map(partial(_locate, fit, projector, refuse_missing), blocks))
-    located = _Located(*map(np.concatenate, zip(*parts, strict=True)))
-    table, exponent = np.empty((PREDICTION_ROWS, rows.size)), int(solution.exponents[-1])
-    margin = margin_of(fit, confidence)
-    fill_predictions(table, located.values, located.spreads, weights, margin, exponent)
-    intervals, mean = in_own_units(design.spec.target, table)
-
-    absent = ~np.isfinite(intervals)
-    lost = absent[0]
-    if fit.errors.sigma >= 0:
-        lost = absent[:3].any(axis=0) | (absent[3:].any(axis=0) & ~np.isnan(weights))
-    lost = lost & ~located.incomplete & ~located.not_estimable
-    if mean is not None:
-        lost |= np.isinf(mean)
-    notices = weight_notices(fit, weights) + _notices(located, lost)
-    return Predictions(intervals, located.extrapolated, mean, notices)
+    def notices(self) -> list[Notice]:
+        """Explain each kind of null that there has been."""
+        return [
+            Notice(code, f"Predictions are null in {places(self._places[null], count)}: {reason}.")
+            for null, (code, reason) in _REASONS.items()
+            if (count := self._counts[null])
+        ]
 
 
-def in_own_units(target: Expression, table: Floats) -> tuple[Floats, Floats | None]:
-    """From (PREDICTION_ROWS, rows): the intervals, and the mean of a logarithmic target."""
+def weight_notices(weights: Floats) -> list[Notice]:
+    """Warn if some new row or reading has no weight, where the fit has intervals."""
+    return [WEIGHT_NEEDED] if len(weights) and math.isnan(weights.sum()) else []
+
+
+def nothing_predicted(spec: Specification, rows: int, reason: Null) -> Predictions:
+    """Return null predictions, to be filled in."""
+    is_logarithm = spec.target.op in FUNCTIONS and FUNCTIONS[spec.target.op].log_of_base
+    mean, nulls = np.full(rows, np.nan) if is_logarithm else None, np.full(rows, reason, np.uint8)
+    return Predictions(np.full((5, rows), np.nan), np.zeros(rows, np.bool_), mean, nulls)
+
+
+def predict(fit: Fit, asked: Queries, confidence: float) -> Predictions:
+    """Predict at the queries' rows."""
+    rows = asked.rows
+    assert rows is not None
+    table, extrapolated = np.empty((1, PREDICTION_ROWS, rows.size)), np.zeros(rows.size, np.bool_)
+    whole = _Filled(table[0], extrapolated, np.zeros(rows.size, np.uint8))
+    fill = partial(_fill, whole, fit, projector_for(fit), asked, margin_of(fit, confidence))
+    try:
+        list(ordered_map(fill, cut(rows, BLOCK_VALUES // (len(fit.design.names) + 2) + 512)))
+    except GramfitError as error:
+        raise in_option(error, asked.option) from None
+    target, weights = fit.design.spec.target, asked.row_weights
+    [intervals], means, [lost] = in_own_units(target, table, weights, fit.has_inference)
+    whole.nulls[lost & (whole.nulls == 0)] = Null.LOST
+    return Predictions(intervals, extrapolated, None if means is None else means[0], whole.nulls)
+
+
+def in_own_units(
+    target: Expression, tables: Floats, weights: Floats, has_inference: bool
+) -> tuple[Floats, Floats | None, Mask]:
+    """Map (fits, PREDICTION_ROWS, rows) back from the fitted scale.
+
+    Return the intervals, the mean of a logarithmic target, and which rows have lost a number that
+    they should have.
+    """
     if target.op == "column":
-        return table[:-1], None
-    mean = None
+        return tables[:, :-1], None, lost_predictions(tables, weights, has_inference)
+    fits, fields, rows = tables.shape
+    flat, mean = tables.transpose(1, 0, 2).reshape(fields, -1), None
     if target.op in FUNCTIONS and (log_of_base := FUNCTIONS[target.op].log_of_base):
         with np.errstate(over="ignore"):
-            mean = invert(target, table[:1] + log_of_base * table[-1] ** 2 / 2, {})[0]
-    return invert(target, table[:-1], {}), mean
+            mean = invert(target, flat[:1] + log_of_base * flat[-1] ** 2 / 2, {}).reshape(
+                fits, rows
+            )
+    mapped = invert(target, flat[:-1], {}).reshape(fields - 1, fits, rows).transpose(1, 0, 2)
+    intervals = np.ascontiguousarray(mapped)
+    lost = lost_predictions(intervals, weights, has_inference)
+    return intervals, mean, lost if mean is None else lost | np.isinf(mean)
 
 
 def arranged_rows(
     design: Design, block: Block, stacked: Floats, usable: Ints | None
 ) -> tuple[Rows, Ints]:
-    """New rows as the solver takes them, and where each is among the `usable` ones."""
-    _refuse_unknown_levels(design, block)
+    """Return new rows as the solver takes them, and where each is among the `usable` ones."""
     rows, order, _ = arrange(
         design_block(design.spec, block, stacked, usable), design.layout, design.levels
     )
     return rows, np.arange(rows.values.shape[1]) if order is None else order
 
 
-def _locate(fit: Fit, projector: Projector, refuse_missing: bool, block: Block) -> _Located:
-    spec, size = fit.design.spec, block.size
-    flags = np.zeros((3, size), np.bool_)
-    located = _Located(*np.full((2, size), np.nan), *flags)
-    stacked = stack(spec, block)
-    gaps = gaps_in(spec, block, stacked) if size else None
-    usable = None
-    if gaps is not None:
-        if refuse_missing:
-            raise missing_cell(block, int(gaps.argmax()), "Fill it in, or leave the row out.")
-        located.incomplete[:] = gaps
-        usable = np.flatnonzero(~gaps)
-    if not size or located.incomplete.all():
-        return located
-
-    rows, order = arranged_rows(fit.design, block, stacked, usable)
-    projection = project(projector, rows, order)
-    at = slice(None) if usable is None else usable
-    with np.errstate(all="ignore"):
-        lengths = np.sqrt(projection.squared_lengths[0])
-        located.values[at] = projection.fitted
-        located.spreads[at] = spread_along(fit.errors, projection.directions, lengths)
-        located.not_estimable[at] = ~estimable(projector, projection)
-    located.values[located.not_estimable] = np.nan
-    positions, inputs = order if usable is None else usable[order], len(spec.numeric) - 1
-    mark_extrapolated(located.extrapolated, rows.values, positions, fit.moments.summary, inputs)
-    return located
-
-
-def _refuse_unknown_levels(design: Design, block: Block) -> None:
+def in_known_levels(design: Design, block: Block, refuse: bool) -> tuple[Block, Mask | None]:
+    """Spell the labels as the fit's levels are. Refuse any other, or say which rows have one."""
+    unknown = None
     for factor, known in zip(design.spec.categories, design.levels, strict=True):
-        codes, labels = block.labels[factor.column]
-        seen = set(known)
+        own, seen = labels_of(factor, block), set(known)
+        if spellings := respellings(own.levels, known):
+            own = own.renamed([spellings.get(label, label) for label in own.levels])
+            block = block._replace(labels={**block.labels, factor.column: own})
         # The extra entry is for the code of a missing label, -1.
-        unknown = np.array([*(label not in seen for label in labels), False])[codes]
-        if unknown.any():
-            row = int(unknown.argmax())
-            label, place = labels[codes[row]], block.place(row)
-            place["column"] = factor.column
+        rows = np.array([*(label not in seen for label in own.levels), False])[own.codes]
+        if rows.any() and refuse:
+            row = int(rows.argmax())
+            label, place = own.levels[own.codes[row]], block.place(row)
             detail = (
                 f"Column {quoted(factor.column)} has the level {quoted(label)} in "
                 f"{described(place)}, which the fit has not seen.{suggestion(label, known)} Its "
-                f"levels are {listed(known)}."
+                f'levels are {listed(known)}. To get null for such rows, set unknown_levels to "null".'
             )
-            raise GramfitError("unknown_level", detail, **place)
+            raise GramfitError("unknown_level", detail, **place).at(column=factor.column)
+        if rows.any():
+            unknown = rows if unknown is None else unknown | rows
+    return block, unknown
 
 
-def _notices(located: _Located, lost: Mask) -> list[Notice]:
-    reasons: list[tuple[WarningCode, Mask, str]] = [
-        (
-            "not_estimable",
-            located.not_estimable,
-            "they break a dependency among the columns that held in all the fitted rows, so the "
-            "data says nothing about them. See conditioning.aliased.",
-        ),
-        ("undefined", located.incomplete, "they have a missing value."),
-        (
-            "undefined",
-            lost,
-            "a value or bound there is unbounded, has no estimate, or is outside what the target "
-            "or float64 can hold.",
-        ),
-    ]
-    return [
-        Notice(
-            code, f"Predictions are null in rows {listed(rows[:8].tolist(), len(rows))}: {reason}"
-        )
-        for code, mask, reason in reasons
-        if len(rows := np.flatnonzero(mask))
-    ]
+class _Filled(NamedTuple):
+    """The result for all the rows, of which each thread fills in its own."""
+
+    table: Floats  # (PREDICTION_ROWS, rows), on the fitted scale
+    extrapolated: Mask
+    nulls: NDArray[np.uint8]
+
+
+def _fill(
+    whole: _Filled, fit: Fit, projector: Projector, asked: Queries, margin: Margin, block: Block
+) -> None:
+    assert asked.rows is not None
+    spec, size, start = fit.design.spec, block.size, block.first_row - asked.rows.first_row
+    if not size:
+        return
+    nulls, stacked = whole.nulls[start : start + size], stack(spec, block)
+    if (gaps := gaps_in(spec, block, stacked)) is not None:
+        if asked.refuse_missing:
+            raise missing_cell(block, int(gaps.argmax()), "Fill it in, or leave the row out.")
+        nulls[gaps] = Null.INCOMPLETE
+    block, unknown = in_known_levels(fit.design, block, not asked.null_for_unknown)
+    if unknown is not None:
+        nulls[unknown] = Null.UNKNOWN_LEVEL
+    usable = None if gaps is None and unknown is None else np.flatnonzero(nulls == 0)
+    values, spreads = np.full((2, size), np.nan)
+    if usable is None or len(usable):
+        rows, order = arranged_rows(fit.design, block, stacked, usable)
+        projection, at = project(projector, rows, order), slice(None) if usable is None else usable
+        with np.errstate(all="ignore"):
+            lengths = np.sqrt(projection.squared_lengths[0])
+            values[at] = projection.fitted
+            spreads[at] = spread_along(fit.covariance, projection.directions, lengths)
+            if len(projection.dependencies):
+                nulls[at] = np.where(estimable(projector, projection), 0, Null.NOT_ESTIMABLE)
+                values[nulls == Null.NOT_ESTIMABLE] = np.nan
+        positions, inputs = order if usable is None else usable[order], len(spec.numeric) - 1
+        flags = whole.extrapolated[start : start + size]
+        mark_extrapolated(flags, rows.values, positions, fit.moments.summary, inputs)
+    weights, exponent = asked.row_weights[start : start + size], int(fit.solution.exponents[-1])
+    fill_predictions(whole.table, start, values, spreads, weights, margin, exponent)

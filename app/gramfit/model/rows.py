@@ -12,16 +12,21 @@ from gramfit.runtime.job import reserve
 from gramfit.table import Block, Labels, Numbers
 
 
-def take(block: Block, rules: RowRules, rows: Ints) -> tuple[Block, RowRules]:
-    """Some rows as a table of their own, which still knows where they came from."""
+def rows_of(block: Block, rows: Ints) -> Block:
+    """Return some rows as a table of their own, which still knows where they came from."""
     numbers = {
         name: Numbers(values[rows], None if lows is None else lows[rows])
         for name, (values, lows) in block.numbers.items()
     }
     labels = {name: Labels(codes[rows], levels) for name, (codes, levels) in block.labels.items()}
+    return Block(0, len(rows), numbers, labels, lambda row: block.place(int(rows[row])))
+
+
+def take(block: Block, rules: RowRules, rows: Ints) -> tuple[Block, RowRules]:
+    """Return `rows_of` the block, and rules whose list of weights is for those rows."""
     if isinstance(rules.weights, np.ndarray):
         rules = rules._replace(weights=rules.weights[block.first_row + rows])
-    return Block(0, len(rows), numbers, labels, lambda row: block.place(int(rows[row]))), rules
+    return rows_of(block, rows), rules
 
 
 def joined(blocks: Iterable[Block]) -> Block:

@@ -1,14 +1,15 @@
 """Decides which of a table's rows take part in a fit."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from gramfit.arrays import Floats, Ints
+from gramfit.arrays import Floats, Ints, Mask
 from gramfit.design.blocks import DesignBlock, cut, design_block, gaps_in, missing_cell, stack
-from gramfit.design.terms import Specification
+from gramfit.design.specification import Specification
 from gramfit.errors import GramfitError, described
+from gramfit.model.tally import Tally, tally_of
 from gramfit.runtime.job import reserve
 from gramfit.solver.products import NO_WEIGHTS
 from gramfit.table import Block, Blocks
@@ -17,34 +18,44 @@ from gramfit.table import Block, Blocks
 BLOCK_VALUES = 2**19
 # A wide design needs this many rows at a time, or merging costs as much as summing.
 FEWEST_ROWS = 4096
-SHOWN_DROPPED = 8
 
 
 class RowRules(NamedTuple):
+    """What a fit needs of each row beside the model's own columns."""
+
     weights: str | Floats | None = None
     cluster: str | None = None
     refuse_missing: bool = False
+    order_by: str | None = None
 
 
 class Selected(NamedTuple):
+    """The rows of one block that take part."""
+
     first_row: int
     size: int
     rows: DesignBlock | None  # None if no row is usable
     dropped: Ints = np.empty(0, np.int64)  # which rows, for a missing value
+    gaps: Mapping[str, Mask] | None = None  # which of those each column has no value in
+
+    def tally(self, block: Block) -> Tally:
+        """Count the rows of the block that these were selected from."""
+        return tally_of(block, self.size, self.dropped, self.gaps or {})
 
 
 def read(
     spec: Specification,
     table: Blocks,
     rules: RowRules,
-    again: bool = False,
     numbers: Sequence[str] = (),
     labels: Sequence[str] = (),
 ) -> Iterator[Block]:
-    """The columns that a fit needs, and any other `numbers` and `labels`."""
+    """Yield the columns that a fit needs, and any other `numbers` and `labels`."""
     numbers, labels = [*spec.numeric, *numbers], [*labels]
     if isinstance(rules.weights, str):
         numbers.append(rules.weights)
+    if rules.order_by is not None:
+        numbers.append(rules.order_by)
     for factor in spec.categories:
         labels.append(factor.column)
     if rules.cluster is not None:
@@ -52,7 +63,7 @@ def read(
     most = max(BLOCK_VALUES // len(spec.variables), FEWEST_ROWS)
     listed = rules.weights if isinstance(rules.weights, np.ndarray) else None
     rows = 0
-    for block in table.blocks(numbers, labels, spec.time_unit, again):
+    for block in table.blocks(numbers, labels, spec.options.time_unit):
         rows += block.size
         if block.size and (listed is None or rows <= len(listed)):
             # A few blocks are in hand at once, each copied as its rows are chosen and sorted.
@@ -67,7 +78,9 @@ def select(spec: Specification, rules: RowRules, block: Block) -> Selected:
     """Rows of weight 0 are set aside unseen. Of the rest, those with a gap are dropped."""
     values = stack(spec, block)
     gaps = unusable = gaps_in(spec, block, values)
-    weights = NO_WEIGHTS
+    if rules.order_by is not None and (lacking := _lacking(block, rules.order_by)).any():
+        gaps = unusable = lacking if gaps is None else gaps | lacking
+    weights, others = NO_WEIGHTS, (rules.cluster, rules.order_by)
     if rules.weights is not None:
         weights = _weights(block, rules.weights)
         if not weights.min() > 0:
@@ -76,7 +89,7 @@ def select(spec: Specification, rules: RowRules, block: Block) -> Selected:
             unusable = np.isnan(weights) | absent | (False if gaps is None else gaps)
             gaps = unusable & ~absent
     if gaps is None or unusable is None:
-        rows = design_block(spec, block, values, None, weights, rules.cluster)
+        rows = design_block(spec, block, values, None, weights, *others)
         return Selected(block.first_row, block.size, rows)
 
     dropped = np.flatnonzero(gaps)
@@ -84,10 +97,17 @@ def select(spec: Specification, rules: RowRules, block: Block) -> Selected:
         remedy = 'Fill it in, or set missing to "drop" to leave such rows out.'
         raise missing_cell(block, int(dropped[0]), remedy)
     usable = np.flatnonzero(~unusable)
-    some = (
-        design_block(spec, block, values, usable, weights, rules.cluster) if len(usable) else None
-    )
-    return Selected(block.first_row, block.size, some, dropped)
+    some = design_block(spec, block, values, usable, weights, *others) if len(usable) else None
+    by_column = {name: _lacking(block, name)[dropped] for name in (*block.numbers, *block.labels)}
+    if isinstance(rules.weights, np.ndarray):
+        by_column["weights"] = np.isnan(weights[dropped])
+    return Selected(block.first_row, block.size, some, dropped, by_column)
+
+
+def _lacking(block: Block, name: str) -> Mask:
+    if name in block.numbers:
+        return np.isnan(block.numbers[name].values)
+    return block.labels[name].codes < 0
 
 
 def _weights(block: Block, weights: str | Floats) -> Floats:

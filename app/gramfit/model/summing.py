@@ -5,14 +5,17 @@ from typing import NamedTuple
 from gramfit.design.blocks import DesignBlock, arrange, numbering
 from gramfit.design.layout import Layout
 from gramfit.design.levels import Levels, in_level_order, layout_of, refuse_identifiers
-from gramfit.design.terms import Specification
+from gramfit.design.specification import Specification
 from gramfit.errors import GramfitError
 from gramfit.runtime.job import raise_if_cancelled, reserve
 from gramfit.runtime.limits import Limits
 from gramfit.solver.moments import Moments, build, merge, narrow, part_of, widen
+from gramfit.table import respellings
 
 
 class Sums(NamedTuple):
+    """Moments, with the levels and the layout that say what their columns are."""
+
     levels: Levels
     layout: Layout
     moments: Moments
@@ -34,6 +37,15 @@ def merged(spec: Specification, first: Sums, second: Sums, limits: Limits) -> Su
     reserve("sums", 300 * len(layout.keys) ** 2)
     parts = (among(part, levels, layout) for part in (first, second))
     return Sums(levels, layout, merge(layout.columns, *parts))
+
+
+def respelled(sums: Sums, known: Levels) -> Sums:
+    """Return the sums with their levels spelled as the `known` ones are, ready to be merged."""
+    levels = []
+    for own, others in zip(sums.levels, known, strict=True):
+        spellings = respellings(own, others)
+        levels.append(tuple(spellings.get(level, level) for level in own))
+    return sums._replace(levels=tuple(levels))
 
 
 def united(first: Levels, second: Levels) -> Levels:

@@ -11,19 +11,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gramfit.arrays import Floats, Ints, Mask
+from gramfit.arrays import Floats, Ints
 from gramfit.design.blocks import DesignBlock, arrange, part_of
-from gramfit.design.levels import Design
-from gramfit.model.batch import estimate
+from gramfit.design.levels import Design, graded_is_better
+from gramfit.model.batch import assess
 from gramfit.model.summing import check_batch
 from gramfit.runtime.jit import kernel
 from gramfit.runtime.limits import Limits
 from gramfit.runtime.resources import threads
 from gramfit.runtime.threads import ordered_map
 from gramfit.solver import moments
-from gramfit.solver.conditioning import ILL_CONDITIONED
 from gramfit.solver.moments import Moments
-from gramfit.stats import fit_statistics
+from gramfit.stats.fit_statistics import CoefficientTable, FitStatistics
+from gramfit.stats.verdict import NO_RESIDUAL_DF, RANK_DEFICIENT, Verdict
 
 # The sums of about this many bytes are worked on at a time, so that they stay in the cache.
 _STRETCH_BYTES = 2**20
@@ -31,21 +31,23 @@ _REMEDY = "Use a larger step, or fewer terms."
 
 
 class Rolled(NamedTuple):
+    """An entry for each window."""
+
     estimates: Floats  # (windows, columns), in the model's own order
     errors: Floats
     r_squared: Floats
     ranks: Ints
-    ill_conditioned: Mask
+    findings: Ints  # of its verdict
 
 
 def roll(
     designs: Sequence[Design], block: DesignBlock, starts: Ints, stops: Ints, limits: Limits
 ) -> Rolled:
-    """A window is the block's rows from its start up to its stop. Neither may ever go back."""
+    """Fit the block's rows from each start up to its stop. Neither may ever go back."""
     shape, layout = (len(starts), len(designs[0].names)), designs[0].layout
     limits.check_reply(shape[0] * (2 * shape[1] + 3), _REMEDY)
     estimates, errors = np.full((2, *shape), np.nan)
-    ranks, flags = np.zeros(shape[0], np.int64), np.zeros(shape[0], np.bool_)
+    ranks, flags = np.zeros(shape[0], np.int64), np.full(shape[0], RANK_DEFICIENT | NO_RESIDUAL_DF)
     rolled = Rolled(estimates, errors, np.full(shape[0], np.nan), ranks, flags)
     filled = np.flatnonzero(stops > starts)
     starts, stops = starts[filled], stops[filled]
@@ -83,9 +85,8 @@ def _fits(designs: Sequence[Design], block: DesignBlock, windows: Ints) -> Rolle
     batch = _moments(designs[0], block, windows)
     found = _estimates(designs[-1], batch)
     if len(designs) > 1 and (found.ranks < len(designs[0].names)).any():
-        # As in a single fit, the model's own order says which column is the aliased one.
         literal = _estimates(designs[0], batch)
-        chosen = (literal.ranks >= found.ranks) & (found.ranks < len(designs[0].names))
+        chosen = ~graded_is_better(literal.ranks, found.ranks, len(designs[0].names))
         for whole, other in zip(found, literal, strict=True):
             whole[chosen] = other[chosen]
     return found
@@ -114,12 +115,13 @@ def _moments(design: Design, block: DesignBlock, windows: Ints) -> Moments:
 
 
 def _estimates(design: Design, batch: Moments) -> Rolled:
-    tables, overall = estimate(design, batch)
-    order = slice(None) if design.coding.reported is None else design.coding.reported
+    assessed = assess(design, batch, None)
+    table = CoefficientTable(*assessed.tables.transpose(1, 0, 2))
+    statistics, verdict = FitStatistics(*assessed.statistics.T), Verdict(*assessed.verdicts.T)
     return Rolled(
-        tables[:, fit_statistics.ESTIMATE, order],
-        tables[:, fit_statistics.ERROR, order],
-        overall[:, fit_statistics.R_SQUARED],
-        overall[:, fit_statistics.RANK].astype(np.int64),
-        overall[:, fit_statistics.CENTRED_CONDITION] > ILL_CONDITIONED,
+        table.estimate[:, design.order],
+        table.std_error[:, design.order],
+        np.asarray(statistics.r_squared),
+        np.asarray(statistics.rank, np.int64),
+        np.asarray(verdict.findings, np.int64),
     )

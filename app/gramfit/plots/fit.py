@@ -38,7 +38,7 @@ def draw_fit(scene: FitScene) -> Figure:
         key.append(
             (axes.plot(ends, ends, "--", color=INK, lw=1, gid="fit-0")[0], "observed = fitted")
         )
-    if scene.predicted is not None and scene.curves:
+    if scene.predicted is not None:
         key.append((_draw_predicted(axes, scene.predicted), "predictions"))
     low, high = axes.get_xlim()
     if scene.dated and _CALENDAR[0] < low < high < _CALENDAR[1]:

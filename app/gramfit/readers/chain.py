@@ -7,11 +7,13 @@ from contextlib import ExitStack, contextmanager
 from gramfit.errors import GramfitError, Place, listed, unknown_column
 from gramfit.readers.cells.columns import Column
 from gramfit.readers.formats import File
+from gramfit.readers.names import respelled
 from gramfit.readers.source import Frame, Source, Wanted
 
 
 @contextmanager
 def in_file(name: str) -> Iterator[None]:
+    """Make any refusal that is raised inside name the file."""
     try:
         yield
     except GramfitError as error:
@@ -22,6 +24,8 @@ def in_file(name: str) -> Iterator[None]:
 
 class Chain:
     """With `same_columns`, all must have the same ones. Otherwise each needs only those wanted."""
+
+    rereadable = False
 
     def __init__(
         self,
@@ -35,10 +39,12 @@ class Chain:
         cleanup.callback(self._close, len(files))
         # Where each file that has been reached begins, and how many rows the last has shown.
         self._first_frames, self._first_rows, self._rows = [0], [0], 0
+        self.names: Sequence[str] = ()
         first = self._source(0)
         self.names, self.hidden, self.point = first.names, first.hidden, first.point
 
     def frame(self, index: int, wanted: Wanted) -> Frame | None:
+        """Return a frame of whichever file it falls in."""
         while (at := bisect_right(self._first_frames, index) - 1) < len(self._files):
             source, name = self._source(at), self._files[at].name
             with in_file(name):
@@ -51,13 +57,14 @@ class Chain:
             if frame is not None:
                 if at + 1 == len(self._first_rows):
                     self._rows = max(self._rows, frame.first_row + frame.size)
-                return _moved(frame, self._first_rows[at], name)._replace(foreign=foreign)
+                return _moved(frame, self._first_rows[at], name)._replace(file=at, foreign=foreign)
             self._first_frames.append(index)
             self._first_rows.append(self._first_rows[at] + self._rows)
             self._rows = 0
         return None
 
     def release(self, index: int) -> None:
+        """Let go of a frame, and close the files before its own."""
         at = bisect_right(self._first_frames, index) - 1
         self._source(at).release(index - self._first_frames[at])
         self._close(at)
@@ -65,7 +72,8 @@ class Chain:
     def _source(self, at: int) -> Source:
         if at not in self._open:
             with ExitStack() as cleanup, in_file(self._files[at].name):
-                self._open[at] = self._open_one(self._files[at], cleanup), cleanup.pop_all()
+                source = respelled(self._open_one(self._files[at], cleanup), self.names)
+                self._open[at] = source, cleanup.pop_all()
         return self._open[at][0]
 
     def _close(self, before: int) -> None:
@@ -82,6 +90,7 @@ class Chain:
 
 
 def refuse_more_columns(names: Sequence[str], hidden: Sequence[str], first: Sequence[str]) -> None:
+    """Refuse a later file's extra columns, which would silently be no features."""
     if extra := sorted(set(names).difference(first, hidden)):
         detail = (
             f"The columns {listed(extra)} are not in the first file. Say which to use with "
@@ -99,4 +108,4 @@ def _moved(frame: Frame, rows_before: int, name: str) -> Frame:
         line = frame.locate(row) if frame.locate else {}
         return {"row": frame.first_row + row, "file": name, **line}
 
-    return Frame(rows_before + frame.first_row, frame.size, column, locate, frame.ends_sheet)
+    return Frame(rows_before + frame.first_row, frame.size, column, locate, frame.untyped)

@@ -1,11 +1,11 @@
-"""Reads any source as a table, judging its cells under one rule.
+"""Reads any source as a table, giving its cells their meaning under one rule.
 
 Where a frame leaves something open, the frames after it are consulted, so that it makes no
 difference in which row the deciding cell stands.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from functools import partial
 from itertools import count, islice
 from typing import Any, TypeVar
@@ -14,16 +14,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gramfit.arrays import Floats
-from gramfit.errors import GramfitError, Place, described, quoted
-from gramfit.readers.cells.column_types import (
-    AmbiguousError,
-    ColumnType,
-    Conventions,
-    has_marker,
-    kind_of_labels,
-    tidied,
-)
-from gramfit.readers.cells.columns import CellError, Cells, Column, blanked
+from gramfit.errors import GramfitError, Place, described, quoted, unknown_column
+from gramfit.readers.cells.column_types import ColumnType
+from gramfit.readers.cells.columns import Column
+from gramfit.readers.cells.conventions import AmbiguousError, TableConventions
+from gramfit.readers.cells.labels import LabelColumn
+from gramfit.readers.cells.meanings import CellError, Cells, blanked
+from gramfit.readers.cells.missing_codes import MissingCodes
+from gramfit.readers.cells.rules import CellRules
 from gramfit.readers.cells.totals import RunningTotals
 from gramfit.readers.source import Frame, Source, Wanted, WholeSource
 from gramfit.runtime.job import raise_if_cancelled, reserve
@@ -31,7 +29,9 @@ from gramfit.table import Block, Fault, Kind, Labels, Numbers, Table, TimeUnit
 
 Result = TypeVar("Result")
 
+# After this many more frames, custom decides what no cell has. A stream need not be kept whole.
 _PATIENCE = 2
+NO_RULES = CellRules()
 
 
 class _Page:
@@ -59,75 +59,89 @@ class _Page:
         detail = f"In column {quoted(name)}, {described(place)}: {cell} {error.problem}."
         return GramfitError("invalid_data" if error.shape else "invalid_value", detail, **place)
 
+    def spelled(self, name: str) -> Labels:
+        try:
+            return self.column(name).labels()
+        except CellError as error:
+            raise self.refusal(name, error) from None
+
 
 class Reader:
-    """If `lenient`, cells that can be refused one by one are left blank and listed as faults."""
+    """A source as a `Table`.
 
-    def __init__(self, source: Source, conventions: Conventions, lenient: bool = False) -> None:
-        self._lenient = lenient
-        self.names = source.names
-        self._source = source
-        self._conventions = conventions
-        self._judges: dict[str, ColumnType] = {}
-        self._labelled: dict[str, Kind | None] = {}
+    If `lenient`, cells that can be refused one by one are left blank and listed as faults.
+    """
+
+    def __init__(self, source: Source, rules: CellRules, lenient: bool = False) -> None:
+        for name, option in rules.columns().items():
+            if name not in source.names:
+                raise unknown_column(name, source.names, option=option)
+        self.names, self.rereadable = source.names, source.rereadable
+        self._source, self._rules, self._lenient = source, rules, lenient
+        self._conventions = TableConventions(rules, source.point)
+        self._expected: dict[str, Kind] = {}
+        self._levels: dict[str, Sequence[str]] = {}
+        self._types: dict[str, ColumnType] = {}
+        self._labelled: dict[str, None] = {}
         self._first: _Page | None = None
         self._seen_all = False
 
     def kinds(self, names: Sequence[str]) -> list[Kind]:
-        """These columns stay under watch in every block, whether or not they are then read."""
-        judges = self._watch(names)
-        self._look_ahead(0, lambda: all(judge.kind for judge in judges))
-        return [judge.final_kind for judge in judges]
+        """Say what the columns hold. They stay under watch, whether or not they are then read."""
+        types = self._watch(names)
+        self._look_ahead(0, lambda: all(found.kind for found in types))
+        self._look_ahead(1, lambda: not any(t.looks_like_digit_dates for t in types), _PATIENCE)
+        for found in types:
+            found.settle_digit_dates()
+        return [found.final_kind for found in types]
 
-    def continues(self, name: str, kind: Kind) -> None:
-        self._labelled[name] = kind
+    def expect(self, name: str, kind: Kind, levels: Sequence[str] = ()) -> None:
+        """Note what a column held in a saved model, before it is read."""
+        self._expected[name], self._levels[name] = kind, levels
 
     def blocks(
         self,
         numbers: Sequence[str],
         labels: Sequence[str],
         time_unit: TimeUnit,
-        again: bool = False,
     ) -> Iterator[Block]:
-        self._watch(numbers)
-        for name in labels:
-            self._labelled.setdefault(name, None)
-        totals = RunningTotals()
+        """Yield the rows, a frame at a time."""
+        self._labelled.update(dict.fromkeys(labels))
+        kinds = dict(zip(numbers, self.kinds(numbers), strict=True))
+        self._watch([name for name in labels if name in self._rules.column_types])
+        columns = {n: LabelColumn(n, self._rules, self._levels.get(n, ())) for n in labels}
+        coded = [n for n in kinds if kinds[n] is Kind.NUMBER and self._rules.na_values is None]
+        checks = _FileChecks(coded)
         for index in count():
             page = self._page(index)
             if page is None:
                 return
             frame = page.frame
             read = {name: self._numbers(page, index, name, time_unit) for name in numbers}
-            spelled = {name: self._labels(page, index, name) for name in labels}
-            if not again:
-                self._first = None
-                self._source.release(index)
+            spelled = {name: self._labels(page, index, name, columns[name]) for name in columns}
+            self._first = None
+            self._source.release(index)
             block = Block(frame.first_row, frame.size, read, spelled, frame.locate, page.faults)
-            if frame.ends_sheet is not None:
-                totals.add(read, frame.size)
-            if frame.ends_sheet:
-                totals.end(block)
+            checks.add(block, frame)
             yield block
 
     def conventions(self) -> dict[str, int]:
-        """Of each column that has turned out to follow one."""
-        return {
-            n: judge.convention for n, judge in self._judges.items() if judge.convention is not None
-        }
+        """Return the convention of each column that has turned out to follow one."""
+        return {n: t.convention for n, t in self._types.items() if t.convention is not None}
 
     def _watch(self, names: Sequence[str]) -> list[ColumnType]:
         for name in names:
-            if name not in self._judges:
-                self._judges[name] = ColumnType(self._conventions)
+            if name not in self._types:
+                expected = self._expected.get(name)
+                self._types[name] = ColumnType(name, self._rules, self._conventions, expected)
                 self._seen_all = False
-        return [self._judges[name] for name in names]
+        return [self._types[name] for name in names]
 
     def _page(self, index: int) -> _Page | None:
         raise_if_cancelled()
-        page, columns = self._first if index == 0 else None, len(self._judges) + len(self._labelled)
+        page, columns = self._first if index == 0 else None, len(self._types) + len(self._labelled)
         if page is None or page.wanted < columns:
-            conventions = {name: judge.convention for name, judge in self._judges.items()}
+            conventions = {name: found.convention for name, found in self._types.items()}
             frame = self._source.frame(index, Wanted(conventions, list(self._labelled)))
             if frame is None:
                 return None
@@ -136,16 +150,19 @@ class Reader:
             page.frame, page.wanted = frame, columns
             if index == 0:
                 self._first = page
-        for name, judge in self._judges.items():
+        for name, found in self._types.items():
             if name not in page.cells:
-                self._judged(page, name, judge.observe)
+                self._with_cells(page, name, partial(found.observe, frame=page.frame))
         return page
 
-    def _judged(self, page: _Page, name: str, step: Callable[[Cells | Floats], Result]) -> Result:
+    def _with_cells(
+        self, page: _Page, name: str, step: Callable[[Cells | Floats], Result]
+    ) -> Result:
+        """Take a step on a column's cells, and say where any cell is that it refuses."""
         while True:
             try:
                 if name not in page.cells:
-                    page.cells[name] = page.column(name).cells()
+                    page.cells[name] = self._types[name].cells_of(page.column(name))
                 return step(page.cells[name])
             except CellError as error:
                 if not self._lenient or error.rows is None:
@@ -160,69 +177,92 @@ class Reader:
             self._seen_all = self._page(index) is None
 
     def _numbers(self, page: _Page, index: int, name: str, time_unit: TimeUnit) -> Numbers:
-        judge = self._judges[name]
+        found = self._types[name]
 
         def read(cells: Cells | Floats) -> Numbers:
             if page.frame.foreign:
-                judge.refuse_unproven(cells)
-            # Custom or another column may decide after a few frames. Otherwise all are consulted.
-            for last_word, frames in ((False, _PATIENCE), (True, None)):
-                with suppress(AmbiguousError):
-                    return judge.numbers(cells, time_unit, last_word)
-                self._look_ahead(index + 1, lambda: judge.convention is not None, frames)
-            return judge.numbers(cells, time_unit, last_word=True)
+                found.refuse_unproven(cells)
+            for ahead in count(index + 1):
+                try:
+                    last_word = self._seen_all or ahead > index + _PATIENCE
+                    return found.numbers(cells, time_unit, last_word)
+                except AmbiguousError:
+                    if self._seen_all:
+                        raise
+                    self._seen_all = self._page(ahead) is None
+            raise AssertionError
 
-        return self._judged(page, name, read)
+        return self._with_cells(page, name, read)
 
-    def _labels(self, page: _Page, index: int, name: str) -> Labels:
-        """NA is a level among text, and missing among numbers."""
-        spelled = self._spelled(page, name)
-        kind = self._judges[name].kind if name in self._judges else self._labelled[name]
-        if kind is None and has_marker(spelled):
-            ahead: _Page | None = page
-            while (
-                ahead is not None
-                and (kind := kind_of_labels(self._spelled(ahead, name).levels)) is None
-            ):
-                index += 1
-                ahead = self._page(index)
-            self._labelled[name] = kind = kind or Kind.TEXT
-        return tidied(spelled, missing_markers=kind not in (Kind.TEXT, None))
+    def _labels(self, page: _Page, index: int, name: str, column: LabelColumn) -> Labels:
+        spelled = page.spelled(name)
 
-    def _spelled(self, page: _Page, name: str) -> Labels:
+        def ahead() -> Iterator[tuple[Frame, Labels]]:
+            yield page.frame, spelled
+            for later in iter(map(self._page, count(index + 1)).__next__, None):
+                yield later.frame, later.spelled(name)
+
         try:
-            return page.column(name).labels()
+            return column.labels(page.frame, spelled, ahead)
         except CellError as error:
             raise page.refusal(name, error) from None
 
 
+class _FileChecks:
+    """Refuses what only a whole text file or sheet shows: totals, and codes for a missing value."""
+
+    def __init__(self, coded: Sequence[str]) -> None:
+        self._coded = coded
+        self._totals = RunningTotals()
+        self._codes: dict[str, MissingCodes] = defaultdict(MissingCodes)
+
+    def add(self, block: Block, frame: Frame) -> None:
+        if frame.untyped is None:
+            return
+        if frame.untyped.may_total:
+            self._totals.add(block, frame.untyped)
+        place = Block(block.first_row, block.size, {}, {}, block.locate).place
+        for name in self._coded:
+            self._codes[name].add(block.numbers[name].values, place)
+            if frame.untyped.last:
+                self._codes.pop(name).refuse(name)
+
+
 class NumberReader:
-    """For a table of nothing but finite numbers and gaps, where there is nothing to judge."""
+    """A `Table` of nothing but finite numbers and gaps, where there is nothing to decide."""
+
+    rereadable = True
 
     def __init__(self, source: WholeSource, arrays: Sequence[NDArray[Any]]) -> None:
         self.names = source.names
         self._source = source
         self._arrays = dict(zip(source.names, arrays, strict=True))
+        self._levels: dict[str, Sequence[str]] = {}
 
     def kinds(self, names: Sequence[str]) -> list[Kind]:
+        """Say which of the columns hold numbers, and which are empty."""
         arrays = self._arrays
         return [
             Kind.NUMBER if (first := arrays[name].item(0)) == first else _kind_of(arrays[name])
             for name in names
         ]
 
-    def continues(self, name: str, kind: Kind) -> None:
-        pass
+    def expect(self, name: str, kind: Kind, levels: Sequence[str] = ()) -> None:
+        """Note a column's levels in a saved model."""
+        self._levels[name] = levels
 
     def blocks(
         self,
         numbers: Sequence[str],
         labels: Sequence[str],
         time_unit: TimeUnit,
-        again: bool = False,
     ) -> Iterator[Block]:
+        """Yield the whole table as one block."""
         if labels:
-            return Reader(self._source, Conventions()).blocks(numbers, labels, time_unit)
+            reader = Reader(self._source, NO_RULES)
+            for name, levels in self._levels.items():
+                reader.expect(name, Kind.NUMBER, levels)
+            return reader.blocks(numbers, labels, time_unit)
         read = {name: Numbers(np.asarray(self._arrays[name], np.float64)) for name in numbers}
         return iter([Block(0, self._source.size, read, {})])
 
@@ -231,9 +271,9 @@ def _kind_of(values: Floats) -> Kind:
     return Kind.EMPTY if np.isnan(values).all() else Kind.NUMBER
 
 
-def table_of(
-    source: Source, decimal: str | None, date_order: str | None, lenient: bool = False
-) -> Table:
-    if type(source) is WholeSource and source.arrays is not None:
+def table_of(source: Source, rules: CellRules = NO_RULES, lenient: bool = False) -> Table:
+    """Return a source as a table, read under the caller's rules."""
+    plain = not rules.na_values and not rules.column_types
+    if plain and type(source) is WholeSource and source.arrays is not None:
         return NumberReader(source, source.arrays)
-    return Reader(source, Conventions(decimal, date_order, source.point), lenient)
+    return Reader(source, rules, lenient)

@@ -22,7 +22,9 @@ class ReplayBuffer(Generic[Bulk, Note]):
         cleanup: ExitStack,
         dump: Callable[[Bulk], Any],
         load: Callable[[bytes], Bulk],
+        hold_all: bool = False,
     ) -> None:
+        self._hold_all = hold_all
         self._parts, self._cleanup, self._dump, self._load = parts, cleanup, dump, load
         self._held: dict[int, tuple[Bulk, Note]] = {}
         self._spilled: dict[int, tuple[int, int, Note]] = {}
@@ -30,7 +32,7 @@ class ReplayBuffer(Generic[Bulk, Note]):
         self._count = 0
 
     def get(self, index: int) -> tuple[Bulk, Note] | None:
-        """Parts are first asked for in order. None past the end."""
+        """Return a part, or None past the end. Parts are first asked for in order."""
         if index in self._spilled and self._file is not None:
             start, size, note = self._spilled[index]
             self._file.seek(start)
@@ -44,11 +46,13 @@ class ReplayBuffer(Generic[Bulk, Note]):
         return part
 
     def release(self, index: int) -> None:
-        self._held.pop(index, None)
-        self._spilled.pop(index, None)
+        """Forget a part."""
+        if not self._hold_all:
+            self._held.pop(index, None)
+            self._spilled.pop(index, None)
 
     def _keep(self, index: int, part: tuple[Bulk, Note]) -> None:
-        if len(self._held) < _IN_MEMORY:
+        if self._hold_all or len(self._held) < _IN_MEMORY:
             self._held[index] = part
             return
         self._file = self._file or temporary_file(self._cleanup)

@@ -1,10 +1,11 @@
-"""What a format has to provide: named columns, in consecutive frames."""
+"""What a format has to provide: named columns, in consecutive frames of rows."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Protocol
 
 from numpy.typing import NDArray
 
+from gramfit.arrays import Mask
 from gramfit.errors import Place
 from gramfit.readers.cells.columns import Column
 
@@ -12,59 +13,90 @@ from gramfit.readers.cells.columns import Column
 Point = Literal["doubtful", "customary"]
 
 
-class FileOptions(NamedTuple):
-    """What a request says of how its file is to be read."""
+class ColumnsNamed(NamedTuple):
+    """What a request says of its table's columns, before the table is opened."""
 
     sought: Sequence[str] = ("y",)  # a header has one of these
     named: frozenset[str] = frozenset()  # every column that the request names
     takes_all: bool = False  # it also uses the columns that it does not name
+
+
+class FileOptions(NamedTuple):
+    """What a request says of how its file is laid out."""
+
+    columns: ColumnsNamed = ColumnsNamed()
     separator: str | None = None
-    decimal: str | None = None
     header_row: int | None = None
+    skip_rows: int | None = None
     skip_footer: int | None = None
     sheet: str | None = None
     charset: str | None = None
 
 
 class Wanted(NamedTuple):
+    """The columns that a frame is asked for."""
+
     # Each with its convention, once that is known, which lets a format parse it directly.
     numbers: Mapping[str, int | None]
     labels: Sequence[str]
 
 
+class Untyped(NamedTuple):
+    """What is known of a frame of a text file or a sheet, which has no null or type of its own."""
+
+    first: bool  # of its file
+    last: bool
+    may_total: bool  # the caller has not said that a row like totals is data
+    summary_rows: Sequence[int] = ()  # those with a label such as "Q1 total"
+    quoted: Callable[[str], Mask] | None = None  # which cells of a column are in quotes
+
+
 class Frame(NamedTuple):
+    """Consecutive rows of a source."""
+
     first_row: int
     size: int
     column: Callable[[str], Column]
     locate: Callable[[int], Place] | None = None  # from one of its rows to a place in a file
-    ends_sheet: bool | None = None  # None unless its table may end in a row of totals
+    untyped: Untyped | None = None
+    file: int | None = None  # its file's number, if there are several
     foreign: bool = False  # its file is written unlike the first, whose conventions need not hold
 
 
 class Source(Protocol):
+    """A table in some format, whose cells have not been given a meaning yet."""
+
     @property
-    def names(self) -> Sequence[str]: ...
+    def names(self) -> Sequence[str]:
+        """Return the columns' names, in order."""
 
     @property
     def hidden(self) -> tuple[str, ...]:
-        """Columns that count only when they are named."""
+        """Return the columns that count only when they are named, such as a row index."""
 
     @property
-    def point(self) -> Point: ...
+    def point(self) -> Point:
+        """Say whether the format makes a decimal point likely."""
+
+    @property
+    def rereadable(self) -> bool:
+        """Say whether a frame can be had again after its release."""
 
     def frame(self, index: int, wanted: Wanted) -> Frame | None:
-        """A frame with the wanted columns, or None past the end.
+        """Return a frame with the wanted columns, or None past the end.
 
         Any frame not yet released may be asked for, again if need be.
         """
 
-    def release(self, index: int) -> None: ...
+    def release(self, index: int) -> None:
+        """Let go of a frame, which will not be asked for again."""
 
 
 class WholeSource:
     """A table that is in memory already. `arrays` has its columns, if all are plain numbers."""
 
     hidden = ()
+    rereadable = True
     point: Point = "customary"
 
     def __init__(
@@ -77,7 +109,8 @@ class WholeSource:
         self.names, self.size, self.column, self.arrays = names, size, column, arrays
 
     def frame(self, index: int, wanted: Wanted) -> Frame | None:
+        """Return the whole table as its one frame."""
         return None if index else Frame(0, self.size, self.column)
 
     def release(self, index: int) -> None:
-        pass
+        """Do nothing, since the table is the caller's."""

@@ -18,7 +18,7 @@ _FORMATS = [f".{digits}g" for digits in range(6, 16)]
 def curve_of(design: Design, estimates: Sequence[float]) -> tuple[float, float]:
     """a and b, NaN where float64 cannot hold them."""
     a, b = estimates
-    if design.spec.curve == "logarithmic":
+    if design.spec.options.curve == "logarithmic":
         return a, b
     # exp overflows above 709, and has lost digits below -708.
     return math.exp(a) if abs(a) < 708 else math.nan, b
@@ -36,19 +36,18 @@ def equation_of(
     """
     spec = design.spec
     terms = list(zip(estimates, cancellations, shifted or design.spellings, strict=True))
-    if design.coding.reported is not None:
-        terms = [terms[column] for column in design.coding.reported]
-    if spec.curve in ("exponential", "power"):
+    terms = design.in_order(terms)
+    if spec.options.curve in ("exponential", "power"):
         return f"{formula_name(spec.numeric[-1])} = {_curve(design, terms, shifted is not None)}"
     return f"{design.left_side} = {_sum(terms)}"
 
 
 def shifted_equation_of(fit: Fit) -> str:
     """In the shifted variables, where the terms do not cancel."""
-    design, solution, squares = fit.design, fit.solution, fit.unpenalised.squares
-    scaled = -solution.factor.remainders[0, RESPONSE, :RESPONSE]
+    design, solution, squares = fit.design, fit.solution, fit.rank_check.squares
+    scaled = fit.coefficients.working[0].copy()
     scaled[0] += scaled_origin(fit)
-    scaled[~solution.factor.resolved[:RESPONSE]] = np.nan
+    scaled[np.isnan(fit.coefficients.raw)] = np.nan
     shifts = (solution.exponents[-1] - solution.exponents[:-1]).tolist()
     estimates = [unscale(*pair) for pair in zip(scaled.tolist(), shifts, strict=True)]
     variation = squares.explained or squares.total or math.inf
@@ -89,7 +88,7 @@ def _curve(design: Design, terms: Sequence[tuple[float, float, str]], large_offs
         if size == size
     ]
     (log_a, size, _), *slope = terms
-    power = design.spec.curve == "power"
+    power = design.spec.options.curve == "power"
     if not abs(log_a) < 708 or (power and large_offset):
         return f"exp({_sum(terms)})"
     a = _number(math.exp(log_a), size / max(abs(log_a), 1) / 10)

@@ -1,27 +1,126 @@
-"""Writes a fit up as the reply."""
+"""Writes a fit up as the reply: by itself, or each one of a batch."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from gramfit.design.levels import Design
 from gramfit.errors import Notice, listed
-from gramfit.model.accumulate import TableFit
-from gramfit.model.fit import Fit, fit_figures
-from gramfit.model.verdict import Verdict, notices_on, verdict_on
+from gramfit.model.batch import Assessed
+from gramfit.model.fit import Fit
+from gramfit.model.residuals import Examined
+from gramfit.model.tally import Tally
 from gramfit.reporting.equation import curve_of, equation_of, shifted_equation_of
+from gramfit.reporting.warnings import (
+    ABOUT_INFERENCE,
+    conditioning_notice,
+    dropped_notice,
+    out_of_range,
+    plain_notices,
+    rank_notice,
+    warnings_of,
+)
 from gramfit.schemas import reply
-from gramfit.stats import fit_statistics
-from gramfit.stats.fit_statistics import f_p_value, t_p_value
+from gramfit.solver.solution import dependency
+from gramfit.stats import verdict as found
+from gramfit.stats.fit_statistics import TABLE_ROWS, CoefficientTable, FitStatistics, fill_table
+from gramfit.stats.inference import Covariance, f_p_value, spread_along, t_p_value, t_quantile
+from gramfit.stats.verdict import Verdict, verdict_on
+
+# Any other finding takes the solution to explain, which a batch does not keep.
+_NEEDS_NO_SOLUTION = found.BINARY_TARGET
 
 
-def document_of(
-    design: Design, equation: str, table: Sequence[Sequence[float]], overall: Sequence[float]
+def report(result: Examined, confidence: float, notices: list[Notice]) -> reply.FitReply:
+    """Write up any fit, and add to `notices` whatever is amiss. The caller fills `warnings`."""
+    fit, design = result.fit, result.fit.design
+    columns, basis, intercept = design.layout.columns, design.coding.basis, design.spec.intercept
+    verdict = verdict_on(fit.rank_check, columns, basis, fit.moments, intercept, True)
+    findings = verdict.findings
+    if fit.covariance.kind is None:
+        findings &= ~ABOUT_INFERENCE
+    elif findings & found.FAR_POINT and fit.has_inference:  # the rows have shown it to be perfect
+        findings ^= found.FAR_POINT | found.PERFECT_FIT
+    table = coefficient_table(fit, confidence)
+    inference = inference_of(fit.covariance, confidence)
+    document = _document(design, table, fit.statistics, verdict, inference)
+    if findings & found.LARGE_OFFSET:
+        document["equation"] = shifted_equation_of(fit)
+    if findings & found.RANK_DEFICIENT:
+        notices.append(_add_dependencies(document["conditioning"], fit))
+    if findings & found.ILL_CONDITIONED:
+        notices.append(conditioning_notice(fit))
+    notices += [*plain_notices(findings), *fit.notices, *_null_notices(result, document, table)]
+    return document
+
+
+def reports(design: Design, assessed: Assessed, confidence: float) -> list[reply.FitReply | None]:
+    """Write up a batch. None stands for a fit that has something to explain, which `report` does."""
+    documents: list[reply.FitReply | None] = []
+    for rows, overall, (findings, raw, centred) in zip(
+        *map(np.ndarray.tolist, assessed), strict=True
+    ):
+        document = None
+        if not int(findings) & ~_NEEDS_NO_SOLUTION and math.isfinite(
+            sum(map(sum, rows), sum(overall))
+        ):
+            statistics = FitStatistics._make(overall)
+            inference = inference_of(Covariance(0.0, statistics.n - statistics.rank), confidence)
+            verdict = Verdict(int(findings), raw, centred)
+            document = _document(
+                design, CoefficientTable._make(rows), statistics, verdict, inference
+            )
+            if findings:
+                document["warnings"] = warnings_of(plain_notices(verdict.findings))
+            if not math.isfinite(raw + centred) or _lacks_curve(document):
+                document = None
+        documents.append(document)
+    return documents
+
+
+def with_tally(document: reply.FitReply, tally: Tally, notices: Sequence[Notice]) -> reply.FitReply:
+    """Say first what became of the table's columns, by `notices`, and of its rows."""
+    if tally.dropped:
+        document["statistics"]["n_dropped"] += tally.dropped
+        document["warnings"][:0] = warnings_of([dropped_notice(tally)])
+    if notices:
+        document["warnings"][:0] = warnings_of(notices)
+    return document
+
+
+def coefficient_table(fit: Fit, confidence: float) -> CoefficientTable:
+    """Return a fit's coefficients with their errors and intervals, as lists."""
+    solution, table = fit.solution, np.empty((TABLE_ROWS, len(fit.design.names)))
+    spreads = spread_along(fit.covariance, solution.root.T, solution.unit_errors)
+    quantile = t_quantile(fit.covariance.df, confidence)
+    fill_table(table, fit.coefficients.raw, spreads, quantile, solution)
+    return CoefficientTable._make(table.tolist())
+
+
+def inference_of(covariance: Covariance, confidence: float) -> reply.Inference:
+    """Say what a reply's errors and intervals rest on."""
+    return {
+        "standard_errors": covariance.kind,
+        "confidence": confidence,
+        "df": _count(covariance.df) if covariance.kind else None,
+        "clusters": [*covariance.clusters],
+    }
+
+
+def _count(value: float) -> float:
+    """A count is whole, except after decay."""
+    return int(value) if value % 1 == 0 else value
+
+
+def _document(
+    design: Design,
+    table: CoefficientTable,
+    statistics: FitStatistics,
+    verdict: Verdict,
+    inference: reply.Inference,
 ) -> reply.FitReply:
-    """From a fit's figures, as if all were well."""
-    r_squared, adjusted, sigma, f, likelihood, aic, bic, n, rank, tested, df, raw, centred = overall
-    n, rank = int(n) if n.is_integer() else n, int(rank)
+    n, rank, df = _count(statistics.n), int(statistics.rank), float(inference["df"] or 0)
     coefficients: list[reply.Coefficient] = [
         {
             "term": term,
@@ -34,116 +133,98 @@ def document_of(
         }
         for term, estimate, error, t, lower, upper, _ in zip(design.names, *table, strict=True)
     ]
-    if design.coding.reported is not None:
-        coefficients = [coefficients[index] for index in design.coding.reported]
+    status: reply.Status = "ill_conditioned" if verdict.findings & found.ILL_CONDITIONED else "ok"
     document: reply.FitReply = {
         "formula": design.spec.formula,
-        "equation": equation,
-        "coefficients": coefficients,
+        "equation": equation_of(design, table.estimate, table.cancellation),
+        "coefficients": design.in_order(coefficients),
         "conditioning": {
-            "status": "ok",
+            "status": "rank_deficient" if verdict.findings & found.RANK_DEFICIENT else status,
             "rank": rank,
             "columns": len(coefficients),
-            "condition_number": raw,
-            "centered_condition_number": centred,
+            "condition_number": verdict.condition_number,
+            "centered_condition_number": verdict.centered_condition_number,
             "aliased": [],
+            "not_identified": [],
         },
         "statistics": {
             "n": n,
             "n_dropped": 0,
             "df_residual": n - rank if n > rank else 0,
-            "r_squared": r_squared,
-            "adjusted_r_squared": adjusted,
-            "residual_std_error": sigma,
-            "f_statistic": f,
-            "f_p_value": f_p_value(f, tested, df),
-            "log_likelihood": likelihood,
-            "aic": aic,
-            "bic": bic,
+            "r_squared": statistics.r_squared,
+            "adjusted_r_squared": statistics.adjusted_r_squared,
+            "residual_std_error": statistics.residual_std_error,
+            "f_statistic": statistics.f_statistic,
+            "f_p_value": f_p_value(statistics.f_statistic, statistics.tested, df),
+            "log_likelihood": statistics.log_likelihood,
+            "aic": statistics.aic,
+            "bic": statistics.bic,
         },
+        "inference": inference,
         "warnings": [],
     }
-    if design.spec.curve != "linear":
-        a, b = curve_of(design, table[fit_statistics.ESTIMATE])
+    if design.levels:
+        document["baselines"] = {**design.baselines}
+    if design.spec.options.curve != "linear":
+        a, b = curve_of(design, table.estimate)
         document["curve"] = {"a": a, "b": b}
     return document
 
 
-def warnings_of(notices: Iterable[Notice]) -> list[reply.FitWarning]:
-    return [{"code": code, "message": text} for code, text in dict.fromkeys(notices)]
+def _lacks_curve(document: reply.FitReply) -> bool:
+    return "curve" in document and math.isnan(document["curve"]["a"] or 0)
 
 
-def report(result: TableFit, confidence: float, notices: list[Notice]) -> reply.FitReply:
-    """Any fit, with a notice for whatever is amiss. The caller fills `warnings` from them."""
-    fit = result.fit
-    design, verdict = fit.design, verdict_on(fit)
-    notices += notices_on(fit, verdict)
-    table, overall = (part.tolist() for part in fit_figures(fit, confidence))
-    overall[fit_statistics.RANK] = len(fit.unpenalised.kept)
-    overall[fit_statistics.RAW_CONDITION :] = verdict.conditioning[:2]
-    if verdict.large_offset:
-        equation = shifted_equation_of(fit)
-    else:
-        equation = equation_of(
-            design, table[fit_statistics.ESTIMATE], table[fit_statistics.CANCELLATION]
-        )
-    document = document_of(design, equation, table, overall)
-    _add_verdict(document["conditioning"], verdict, notices)
-    notices += _statistics_notices(fit, overall)
-    if math.isnan(sum(map(sum, table))):
-        notices += _coefficient_notices(result, table[: fit_statistics.CANCELLATION])
-    if "curve" in document and math.isnan(document["curve"]["a"] or 0):
-        message = (
-            "The curve's a is beyond float64, as x is far from 0. The equation gives it in "
-            "shifted form."
-        )
-        notices.append(Notice("undefined", message))
-    return document
+def _add_dependencies(section: reply.Conditioning, fit: Fit) -> Notice:
+    solution, names, involved = fit.rank_check, fit.design.names, set()
+    for column in np.flatnonzero(np.isnan(solution.coefficients.raw)).tolist():
+        multipliers = dependency(solution, column)
+        involved |= {column, *multipliers}
+        sources: dict[str, float | None] = {names[k]: value for k, value in multipliers.items()}
+        section["aliased"].append({"term": names[column], "depends_on": sources})
+    section["not_identified"] = [names[k] for k in fit.design.order.tolist() if k in involved]
+    return rank_notice(fit, section["aliased"], section["not_identified"])
 
 
-def out_of_range(what: str) -> Notice:
-    return Notice(
-        "undefined",
-        f"Some numbers in {what} are beyond the range of float64, and null. Change the data's "
-        "units.",
-    )
-
-
-def _add_verdict(section: reply.Conditioning, verdict: Verdict, notices: list[Notice]) -> None:
-    raw, centred, _ = verdict.conditioning
-    multipliers = sum(abs(value) for _, found in verdict.aliased for value in found.values())
-    if (section["rank"] and not math.isfinite(raw + centred)) or math.isnan(multipliers):
+def _null_notices(
+    result: Examined, document: reply.FitReply, table: CoefficientTable
+) -> list[Notice]:
+    """Explain the nulls that no finding accounts for."""
+    fit, conditioning, notices = result.fit, document["conditioning"], []
+    numbers = [value or 0.0 for a in conditioning["aliased"] for value in a["depends_on"].values()]
+    if conditioning["rank"]:
+        numbers += [
+            conditioning["condition_number"] or 0,
+            conditioning["centered_condition_number"] or 0,
+        ]
+    if not all(map(math.isfinite, numbers)):
         notices.append(out_of_range("conditioning"))
-    section["status"] = verdict.status
-    section["aliased"] = [{"term": t, "depends_on": {**found}} for t, found in verdict.aliased]
-
-
-def _statistics_notices(fit: Fit, overall: Sequence[float]) -> list[Notice]:
-    notices = []
-    if fit.errors.sigma > 0 and math.isnan(overall[fit_statistics.F_VALUE]):
+    if fit.covariance.sigma > 0 and math.isnan(fit.statistics.f_statistic):
         reason = "the model has no term to test"
-        if overall[fit_statistics.TESTED]:
+        if fit.statistics.tested:
             reason = "the robust covariance is singular, as it is with fewer clusters than terms"
         notices.append(Notice("undefined", f"F is null: {reason}."))
-    if fit.errors.sigma > 0 and math.isnan(overall[fit_statistics.SIGMA]):
+    if fit.covariance.sigma > 0 and math.isnan(fit.statistics.residual_std_error):
         notices.append(out_of_range("statistics"))
+    if math.isnan(sum(map(sum, table))):
+        notices += _coefficient_notices(result, table)
+    if _lacks_curve(document):
+        message = "The curve's a is beyond float64, as x is far from 0."
+        notices.append(Notice("undefined", f"{message} The equation gives it in shifted form."))
     return notices
 
 
-def _coefficient_notices(result: TableFit, table: Sequence[Sequence[float]]) -> list[Notice]:
-    """For nulls that neither aliasing nor a degenerate fit accounts for."""
-    fit = result.fit
-    kept = np.array(table)[:, fit.solution.kept]
-    estimates, errors, t_values = kept[:3]
-    notices = []
-    beyond = np.isnan(estimates)
-    if fit.errors.sigma > 0:
-        untestable = np.isnan(t_values)
-        beyond |= np.isnan(kept).any(axis=0) & ~untestable
+def _coefficient_notices(result: Examined, table: CoefficientTable) -> list[Notice]:
+    fit, kept, notices = result.fit, result.fit.solution.kept, []
+    null = CoefficientTable(*np.isnan(table)[:, kept])
+    beyond = null.estimate
+    if fit.covariance.sigma > 0:
+        untestable = null.t_value
+        beyond = beyond | ((null.std_error | null.ci_lower | null.ci_upper) & ~untestable)
         if untestable.any():
-            names = listed([fit.design.names[column] for column in fit.solution.kept[untestable]])
+            names = listed([fit.design.names[column] for column in kept[untestable]])
             reason = "their robust standard error is 0"
-            if np.isnan(errors[untestable]).any() and result.forced_rows:
+            if null.std_error[untestable].any() and result.forced_rows:
                 reason = (
                     f"they depend on rows of leverage 1 ({listed(result.forced_rows)}), where HC2 "
                     "and HC3 are 0/0. Use HC1, or remove the terms that fit single rows"

@@ -2,71 +2,81 @@
 
 import binascii
 import zlib
+from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_type_hints
 
 import numpy as np
 import orjson
 
 from gramfit.arrays import Floats
 from gramfit.design.levels import designs_of, in_level_order, layout_of
-from gramfit.design.model_options import ModelOptions, specification_of
-from gramfit.design.terms import Specification
+from gramfit.design.model_options import ModelOptions
+from gramfit.design.specification import Specification, specification_of
 from gramfit.errors import GramfitError
-from gramfit.model.fit import Fit, fit_sums
+from gramfit.model.fit import Fit
 from gramfit.model.packing import packed, unpacked
 from gramfit.model.summing import Sums
 from gramfit.runtime.limits import Limits
 from gramfit.schemas.model import FORMAT, ModelDocument, ModelSpecification, RobustErrors
-from gramfit.schemas.request import FitOptions
+from gramfit.schemas.option_table import ESTIMATOR_DEFAULTS
+from gramfit.stats.inference import Covariance
 from gramfit.table import Kind
 
 # Robust spreads are squared on the way to a standard error.
 _LARGEST_ROOT = 1e100
+_KINDS = {"numbers": Kind.NUMBER, "dates": Kind.DATE, "texts": Kind.TEXT}
+_FIELDS = get_type_hints(ModelSpecification)
+_SETTINGS = [name for name in _FIELDS if name not in {*ModelOptions._fields, *_KINDS}]
+_FLOATS = [name for name, kind in _FIELDS.items() if kind is float]
 
 
 class Saved(NamedTuple):
+    """A model document that has been checked."""
+
     spec: Specification
-    model_options: ModelOptions
     sums: Sums
     document: ModelDocument
 
+    @property
+    def weights(self) -> str | None:
+        """Return the column that held the weights."""
+        return self.document["specification"]["weights"]
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Return the options that the model was fitted with, other than those of its terms."""
+        given: dict[str, Any] = {**self.document["specification"]}
+        return {name: given[name] for name in _SETTINGS}
+
 
 def damaged(problem: str) -> GramfitError:
+    """Return the refusal of a document that is not as it was written."""
     detail = f"The model is damaged: {problem}. Send the model exactly as a reply gave it."
     return GramfitError("invalid_model", detail, option="model")
 
 
-def model_document(
-    model_options: ModelOptions, options: FitOptions, fit: Fit, dropped: int
-) -> ModelDocument:
-    kinds, errors = model_options.kinds, fit.errors
+def model_document(fit: Fit, settings: Mapping[str, Any], dropped: int) -> ModelDocument:
+    """Write a fit down, with the `settings` that it was made with and the rows that were dropped."""
+    options, covariance = fit.design.spec.options, fit.covariance
     robust: RobustErrors | None = None
-    if options.standard_errors != "classical":
+    if covariance.kind is not None and covariance.kind != "classical":
         robust = {
-            "kind": options.standard_errors,
-            "df": int(errors.df),
-            "root": None if errors.root is None else _encoded(errors.root),
-            "unknown": None if errors.unknown is None else _encoded(errors.unknown),
+            "kind": covariance.kind,
+            "df": int(covariance.df),
+            "root": None if covariance.root is None else _encoded(covariance.root),
+            "unknown": None if covariance.unknown is None else _encoded(covariance.unknown),
         }
+    specification: Any = {
+        **options._asdict(),
+        "features": list(options.features),
+        **{field: [n for n, own in options.kinds if own is kind] for field, kind in _KINDS.items()},
+        **{name: settings.get(name, ESTIMATOR_DEFAULTS.get(name)) for name in _SETTINGS},
+    }
+    del specification["kinds"]
     document: ModelDocument = {
         "format": FORMAT,
-        "specification": {
-            "formula": model_options.formula,
-            "target": model_options.target,
-            "features": list(model_options.features),
-            "intercept": model_options.intercept,
-            "degree": model_options.degree,
-            "curve": model_options.curve,
-            "weighted": model_options.weighted,
-            "weights": options.weights if isinstance(options.weights, str) else None,
-            "time_unit": model_options.time_unit,
-            "numbers": [name for name, kind in kinds if kind is Kind.NUMBER],
-            "dates": [name for name, kind in kinds if kind is Kind.DATE],
-            "texts": [name for name, kind in kinds if kind is Kind.TEXT],
-            "ridge": fit.ridge,
-            "confidence": options.confidence,
-        },
+        "specification": specification,
         "levels": [list(levels) for levels in fit.design.levels],
         "dropped": dropped,
         "moments": _encoded(packed(fit.moments)),
@@ -78,9 +88,9 @@ def model_document(
 
 
 def checksum_of(document: ModelDocument) -> str:
-    """Of the values, whatever the order of the keys and the spelling of the numbers."""
+    """Return the checksum of the values, whatever their order and spelling."""
     specification: dict[str, Any] = {**document["specification"]}
-    for name in ("ridge", "confidence"):
+    for name in _FLOATS:
         specification[name] = f"{specification[name]:.9e}"
     content = {**document, "specification": specification, "checksum": None}
     return f"crc32:{zlib.crc32(orjson.dumps(content, option=orjson.OPT_SORT_KEYS)):08x}"
@@ -98,16 +108,17 @@ def _decoded(text: str) -> Floats:
 
 
 def opened(document: ModelDocument, limits: Limits) -> Saved:
+    """Check a document, and return its specification and its sums."""
     if checksum_of(document) != document["checksum"]:
         raise damaged("its checksum does not match")
-    spec, model_options = _specification(orjson.dumps(document["specification"]), limits)
+    spec = _specification(orjson.dumps(document["specification"]), limits)
     levels = tuple(map(tuple, document["levels"]))
     if len(levels) != len(spec.categories) or not all(
         some and some == in_level_order(set(some)) for some in levels
     ):
         raise damaged("its levels do not fit its specification")
     layout = layout_of(spec, tuple(map(len, levels)), limits)
-    moments = unpacked(_decoded(document["moments"]), layout, spec.weighted)
+    moments = unpacked(_decoded(document["moments"]), layout, spec.options.weighted)
     if moments is None:
         raise damaged("its moments do not fit its specification")
     if levels:
@@ -115,36 +126,23 @@ def opened(document: ModelDocument, limits: Limits) -> Saved:
             designs_of(spec, levels, layout)
         except GramfitError:
             raise damaged("its baseline is not among its levels") from None
-    return Saved(spec, model_options, Sums(levels, layout, moments), document)
+    return Saved(spec, Sums(levels, layout, moments), document)
 
 
 @lru_cache(maxsize=64)
-def _specification(text: bytes, limits: Limits) -> tuple[Specification, ModelOptions]:
-    given: ModelSpecification = orjson.loads(text)
-    named = (
-        (given["numbers"], Kind.NUMBER),
-        (given["dates"], Kind.DATE),
-        (given["texts"], Kind.TEXT),
+def _specification(text: bytes, limits: Limits) -> Specification:
+    given = orjson.loads(text)
+    given["features"] = tuple(given["features"])
+    given["kinds"] = tuple((name, kind) for field, kind in _KINDS.items() for name in given[field])
+    options = ModelOptions._make(given[field] for field in ModelOptions._fields)
+    unusual_curve = options.curve != "linear" and (
+        options.degree > 1 or not options.intercept or given["texts"]
     )
-    model_options = ModelOptions(
-        given["formula"],
-        given["target"],
-        tuple(given["features"]),
-        given["intercept"],
-        given["degree"],
-        given["curve"],
-        given["weighted"],
-        given["time_unit"],
-        tuple((name, kind) for names, kind in named for name in names),
-    )
-    unusual_curve = model_options.curve != "linear" and (
-        model_options.degree > 1 or not model_options.intercept or given["texts"]
-    )
-    features = model_options.features
-    if unusual_curve or model_options.target in features or not (features or model_options.formula):
+    features = options.features
+    if unusual_curve or options.target in features or not (features or options.formula):
         raise damaged("its specification contradicts itself")
     try:
-        return specification_of(model_options, limits), model_options
+        return specification_of(options, limits)
     except KeyError:
         raise damaged("its specification does not say what each column held") from None
     except GramfitError as error:
@@ -153,14 +151,17 @@ def _specification(text: bytes, limits: Limits) -> tuple[Specification, ModelOpt
         raise damaged("its specification is not one of a model") from None
 
 
-def fit_of(saved: Saved) -> Fit:
-    fit = fit_sums(saved.spec, saved.sums, saved.document["specification"]["ridge"])
+def with_saved_covariance(fit: Fit, saved: Saved) -> Fit:
+    """Give a fit of a document's sums the robust covariance that was saved with them, if any."""
     robust = saved.document["robust"]
     if robust is None:
         return fit
-    rank = len(fit.solution.kept)
+    rank, kind, df = len(fit.solution.kept), robust["kind"], robust["df"]
     root, unknown = (_matrix(text, rank) for text in (robust["root"], robust["unknown"]))
-    return fit._replace(errors=fit.errors._replace(df=robust["df"], root=root, unknown=unknown))
+    clusters = (df + 1,) if kind == "cluster" else ()
+    return fit._replace(
+        covariance=Covariance(fit.covariance.sigma, df, kind, clusters, root, unknown)
+    )
 
 
 def _matrix(text: str | None, rows: int) -> Floats | None:

@@ -8,49 +8,52 @@ import numpy as np
 from gramfit.arrays import Floats, Ints
 from gramfit.design.terms import term_name
 from gramfit.errors import Notice, listed
-from gramfit.model.accumulate import TableFit
-from gramfit.model.fit import Fit, anova_of
-from gramfit.reporting.fit_reply import out_of_range
+from gramfit.model.fit import Fit
+from gramfit.model.queries import Queries
+from gramfit.model.residuals import Examined, ResidualTable
+from gramfit.model.tally import Tally
+from gramfit.model.term_tests import anova_of
+from gramfit.reporting.answers import VALUES_PER_ANSWER
+from gramfit.reporting.warnings import out_of_range
 from gramfit.schemas import reply
-from gramfit.schemas.request import Extra
-from gramfit.service.queries import VALUES_PER_ANSWER, Queries
+from gramfit.schemas.options import Section
 from gramfit.stats import matrices
 from gramfit.stats.diagnostics import Test, variance_inflation
 
 
 def values_in_reply(
-    include: Collection[Extra], asked: Queries, columns: int, rows: int, fits: int = 1
+    include: Collection[Section], asked: Queries, columns: int, rows: int, fits: int = 1
 ) -> int:
-    """About how many numbers the replies to some fits hold. `rows` is for them all."""
+    """Estimate how many numbers the replies to some fits hold. `rows` is for them all."""
     matrices = len({"covariance", "correlation", "normal_equations", "model"}.intersection(include))
     each = 16 + 7 * columns + matrices * columns**2 + VALUES_PER_ANSWER * asked.size
     return fits * each + 5 * rows * ("residuals" in include)
 
 
-def add_extras(
-    document: reply.FitReply, result: TableFit, include: Collection[Extra], notices: list[Notice]
+def add_sections(
+    document: reply.FitReply,
+    result: Examined,
+    tally: Tally,
+    include: Collection[Section],
+    notices: list[Notice],
 ) -> None:
+    """Add each section but the model document, and to `notices` the reason for any null in it."""
     fit = result.fit
     if "covariance" in include:
         document["covariance"] = _covariance(fit, notices)
     if "correlation" in include:
         document["correlation"] = correlation = correlation_of(fit)
-        if math.isnan(correlation["matrix"][-1][-1]) and not fit.unpenalised.squares.constant:
+        if math.isnan(correlation["matrix"][-1][-1]) and not fit.rank_check.squares.constant:
             message = "The target is the same in every row, so its correlations are null."
             notices.append(Notice("undefined", message))
     if "normal_equations" in include:
         document["normal_equations"] = _normal_equations(fit, notices)
-    if result.residuals is not None:
-        document["residuals"] = _residuals(result, result.residuals, notices)
+    if result.table is not None:
+        document["residuals"] = _residuals(fit, result.table, tally, notices)
     if "diagnostics" in include:
         document["diagnostics"] = _diagnostics(result, notices)
     if "anova" in include:
         document["anova"] = _anova(fit, notices)
-
-
-def _order(fit: Fit) -> Ints:
-    reported = fit.design.coding.reported
-    return np.arange(len(fit.design.names)) if reported is None else reported
 
 
 def _names(fit: Fit, columns: Ints) -> list[str]:
@@ -68,21 +71,22 @@ def _centred(fit: Fit) -> Floats:
 
 
 def _covariance(fit: Fit, notices: list[Notice]) -> reply.Covariance:
-    matrix, order = matrices.covariance(fit.solution, fit.errors), _order(fit)
-    estimated = fit.errors.sigma >= 0 and fit.errors.unknown is None
+    matrix, order = matrices.covariance(fit.solution, fit.covariance), fit.design.order
+    estimated = fit.covariance.sigma >= 0 and fit.covariance.unknown is None
     if estimated and np.isnan(_square(matrix, fit.solution.kept)).any():
         notices.append(out_of_range("covariance"))
     return {"terms": _names(fit, order), "matrix": _square(matrix, order)}
 
 
 def correlation_of(fit: Fit) -> reply.Correlation:
-    centred, order = _centred(fit), _order(fit)
-    if fit.unpenalised.squares.constant:
+    """Return the correlations of the columns that vary, and of the target."""
+    centred, order = _centred(fit), fit.design.order
+    if fit.rank_check.squares.constant:
         centred[-1, -1] = 0.0
     # A column that varies by no more than its rounding is as constant here as it is to the rank.
     noise = (
-        fit.unpenalised.factor.tolerances[: len(order)]
-        * ~fit.unpenalised.factor.resolved[: len(order)]
+        fit.rank_check.factor.tolerances[: len(order)]
+        * ~fit.rank_check.factor.resolved[: len(order)]
     )
     varying = order[np.sqrt(centred.diagonal()[order]) > noise[order]]
     return {
@@ -95,18 +99,20 @@ def _normal_equations(fit: Fit, notices: list[Notice]) -> reply.NormalEquations:
     xtx, xty = matrices.normal_equations(fit.solution, fit.moments)
     if np.isnan(xtx).any() or np.isnan(xty).any():
         notices.append(out_of_range("normal_equations"))
-    order = _order(fit)
+    order = fit.design.order
     return {"terms": _names(fit, order), "xtx": _square(xtx, order), "xty": xty[order]}
 
 
-def _residuals(result: TableFit, table: Floats, notices: list[Notice]) -> reply.Residuals:
-    fit, (fitted, residual, leverage, cooks, studentized) = result.fit, table
-    if weightless := result.tally.rows - result.tally.dropped - fit.moments.rows:
+def _residuals(
+    fit: Fit, table: ResidualTable, tally: Tally, notices: list[Notice]
+) -> reply.Residuals:
+    fitted, residual, leverage, cooks, studentized = table
+    if weightless := tally.rows - tally.dropped - fit.moments.rows:
         message = (
             f"Rows of weight 0 ({weightless:,}) are no part of the fit, and null in residuals."
         )
         notices.append(Notice("undefined", message))
-    if fit.errors.sigma > 0:
+    if fit.covariance.sigma > 0:
         rows = np.flatnonzero(np.isnan(cooks + studentized) & ~np.isnan(leverage))
         if len(rows):
             message = (
@@ -124,14 +130,14 @@ def _residuals(result: TableFit, table: Floats, notices: list[Notice]) -> reply.
     }
 
 
-def _diagnostics(result: TableFit, notices: list[Notice]) -> reply.Diagnostics:
+def _diagnostics(result: Examined, notices: list[Notice]) -> reply.Diagnostics:
     fit, (durbin_watson, breusch_pagan, jarque_bera) = result.fit, result.tests
-    factors = variance_inflation(fit.unpenalised, _centred(fit)).tolist()
+    factors = variance_inflation(fit.rank_check, _centred(fit)).tolist()
     vif: dict[str, float | None] = {}
-    for column in _order(fit).tolist()[fit.design.spec.intercept :]:
+    for column in fit.design.order.tolist()[fit.design.spec.intercept :]:
         # A column that the model has twice is aliased the second time.
         vif.setdefault(fit.design.names[column], factors[column])
-    if fit.errors.sigma > 0 and math.isnan(breusch_pagan.statistic + jarque_bera.statistic):
+    if fit.covariance.sigma > 0 and math.isnan(breusch_pagan.statistic + jarque_bera.statistic):
         message = "A test in diagnostics is null: the residuals, or the predictors, do not vary."
         notices.append(Notice("undefined", message))
     return {
@@ -150,6 +156,12 @@ def _anova(fit: Fit, notices: list[Notice]) -> list[reply.AnovaRow]:
     sources = anova_of(fit)
     if any(math.isnan(source.sum_sq) for source in sources):
         notices.append(out_of_range("anova"))
+    untested = [source.term for source in sources[:-1] if math.isnan(source.f)]
+    if untested and fit.covariance.root is not None:
+        reason = "their robust covariance is singular, as it is with fewer clusters than columns"
+        notices.append(
+            Notice("undefined", f"In anova, F is null for {listed(untested)}: {reason}.")
+        )
     return [
         {"term": term, "df": df, "sum_sq": sum_sq, "f": f, "p_value": p}
         for term, df, sum_sq, f, p in sources

@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
 from functools import partial
 from itertools import chain, islice
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 from gramfit.runtime.job import raise_if_cancelled
 from gramfit.runtime.resources import threads
@@ -16,24 +16,36 @@ Result = TypeVar("Result")
 
 THREADS = threads()
 _POOL = ThreadPoolExecutor(THREADS, "gramfit-block")
+_PATIENCE_SECONDS = 0.5
 
 
-def in_background(work: Callable[[], Result]) -> Future[Result]:
-    return _POOL.submit(copy_context().run, work)
+class Task(Generic[Result]):
+    """Work that has been handed to the pool."""
+
+    def __init__(self, work: Callable[[], Result]) -> None:
+        self._work: Callable[[], Result] | None = work
+        self.future: Future[Result] = _POOL.submit(copy_context().run, work)
+
+    def result(self) -> Result:
+        """Wait for the work, or do it here if the pool is held up by a request that lacks memory."""
+        work, self._work = self._work, None
+        if not wait([self.future], _PATIENCE_SECONDS).done and work and self.future.cancel():
+            return work()
+        return self.future.result()
 
 
 def ordered_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """`map`, a few items ahead. Results keep their order, so timing never moves an answer."""
+    """Do as `map` does, a few items ahead. The order is kept, so timing never moves an answer."""
     items = iter(items)
     first = list(islice(items, 2))
     if len(first) < 2:
         yield from map(function, first)
         return
-    running: deque[Future[Result]] = deque()
+    running: deque[Task[Result]] = deque()
     try:
         for item in chain(iter(first), items):
             raise_if_cancelled()
-            running.append(in_background(partial(function, item)))
+            running.append(Task(partial(function, item)))
             first = []
             if len(running) > THREADS:
                 yield running.popleft().result()
@@ -41,4 +53,4 @@ def ordered_map(function: Callable[[Item], Result], items: Iterable[Item]) -> It
             yield running.popleft().result()
     finally:
         # Their memory is the request's until they end.
-        wait([future for future in running if not future.cancel()])
+        wait([task.future for task in running if not task.future.cancel()])

@@ -23,6 +23,8 @@ class RollingReply(Document):
     """As for a single fit."""
     rank: Counts
     """The number of terms kept."""
+    baselines: NotRequired[dict[str, str]]
+    """With categories: the level that each one's coefficients are measured against."""
     warnings: list[FitWarning]
     """Empty if all is well."""
 

@@ -53,10 +53,22 @@ def _weights(value: Any) -> str | Grid:
 def _new_rows(value: Any) -> Grid | WholeSource:
     if isinstance(value, dict):
         columns = {k: v if isinstance(v, VECTOR) else [v] for k, v in value.items()}
-        return json_forms.from_columns(columns, "predict_at")
+        return json_forms.from_columns(columns)
     if json_forms.is_records(value):
         return json_forms.from_records(value, "predict_at")
     return json_forms.grid_of(value if isinstance(value, VECTOR) else [value], "predict_at")
+
+
+def _rows(value: Any) -> WholeSource | Grid:
+    if json_forms.is_rows_of_values(value):
+        return json_forms.grid_of(value, "rows")
+    return json_forms.from_records(value)
+
+
+def _columns(value: Any) -> WholeSource | list[str]:
+    return (
+        json_forms.names_of(value) if json_forms.is_list(value) else json_forms.from_columns(value)
+    )
 
 
 Points = Annotated[WholeSource, PlainValidator(json_forms.from_points, list[Pair] | list[Point])]
@@ -65,13 +77,16 @@ Predictors = Annotated[
     PlainValidator(lambda value: json_forms.grid_of(value, "x"), list[Cell] | list[list[Cell]]),
 ]
 Targets = Annotated[
-    Grid, PlainValidator(lambda value: json_forms.vector_of(value, "y"), list[Cell])
+    Grid, PlainValidator(lambda value: json_forms.targets_of(value), list[Cell] | list[list[Cell]])
 ]
-Records = Annotated[
-    WholeSource, PlainValidator(lambda value: json_forms.from_records(value), list[dict[str, Cell]])
+Rows = Annotated[
+    WholeSource | Grid, PlainValidator(_rows, list[dict[str, Cell]] | list[list[Cell]])
 ]
 Columns = Annotated[
-    WholeSource, PlainValidator(lambda value: json_forms.from_columns(value), dict[str, list[Cell]])
+    WholeSource | list[str], PlainValidator(_columns, dict[str, list[Cell]] | list[str])
+]
+Index = Annotated[
+    Grid, PlainValidator(lambda value: json_forms.vector_of(value, "index"), list[Any])
 ]
 Weights = Annotated[
     str | Grid, PlainValidator(_as_option("weights", _weights), str | list[float | None])

@@ -1,12 +1,13 @@
 """The model document. Its format is fixed: docs/model-document.md describes it."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, get_type_hints
 
-from pydantic import ConfigDict, Field, with_config
+from pydantic import ConfigDict, Field, ValidationError, WrapValidator, with_config
 from typing_extensions import TypedDict
 
-from gramfit.design.terms import Curve
-from gramfit.stats.robust import ErrorKind
+from gramfit.design.model_options import Curve
+from gramfit.readers.cells.columns import number_label
+from gramfit.stats.inference import ErrorKind
 from gramfit.table import TimeUnit
 
 FORMAT: Literal[1] = 1
@@ -82,3 +83,69 @@ class ModelDocument(_Part):
     """Null for classical errors."""
     checksum: str
     """Of everything else, to detect damage."""
+
+
+def _as_written(part: Any, shape: Any) -> Any:
+    """Undo what libraries do to JSON on its way through a language's own types.
+
+    They leave out nulls and empty lists. R's jsonlite also writes null as {}, and either a single
+    value as a list or a list of one as its value. The checksum still has to match.
+    """
+    if not isinstance(part, dict):
+        return part
+    found = dict(part)
+    for name, kind in get_type_hints(shape).items():
+        value = None if part.get(name) == {} else part.get(name)
+        if kind == list[list[str]]:
+            value = [_listed(inner) for inner in _listed(value)]
+        elif kind == list[str]:
+            value = _listed(value)
+        elif isinstance(value, list) and len(value) == 1:
+            [value] = value
+        found[name] = _as_written(value, _PARTS[name]) if name in _PARTS else value
+    return found
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def _restored(value: Any, validate: Any) -> Any:
+    try:
+        return validate(value)
+    except ValidationError:
+        return validate(_as_written(value, ModelDocument))
+
+
+def _key(value: Any, validate: Any) -> Any:
+    """A label may have come back as the number or the flag that it spells."""
+
+    def label(given: Any) -> Any:
+        given = given[0] if isinstance(given, list) and len(given) == 1 else given
+        if isinstance(given, bool):
+            return str(given).lower()
+        return (
+            number_label(given)
+            if isinstance(given, int | float)
+            else None
+            if given == {}
+            else given
+        )
+
+    return validate(
+        {name: label(v) for name, v in value.items()} if isinstance(value, dict) else value
+    )
+
+
+_PARTS = {"specification": ModelSpecification, "robust": RobustErrors}
+# A document as a request has it.
+StoredModel = Annotated[ModelDocument, WrapValidator(_restored)]
+
+
+class KeyedModel(_Part):
+    """One group's model."""
+
+    key: Annotated[dict[str, str | None], WrapValidator(_key)]
+    """The group's label in each column that made the groups."""
+    model: StoredModel
+    """From the group's `fit`."""

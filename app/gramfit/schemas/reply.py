@@ -1,11 +1,13 @@
 """The reply to a fit, and to a question put to its model."""
 
-from typing import NotRequired
+from typing import Literal, NotRequired
 
 from gramfit.errors import WarningCode
-from gramfit.model.verdict import Status
 from gramfit.schemas.document import Document, Flags, Matrix, Number, Vector
 from gramfit.schemas.model import ModelDocument
+from gramfit.stats.inference import ErrorKind
+
+Status = Literal["ok", "ill_conditioned", "rank_deficient"]
 
 
 class Coefficient(Document):
@@ -52,6 +54,21 @@ class Conditioning(Document):
     """The same with the predictors centred and the intercept left out. Offsets do not move it."""
     aliased: list[Alias]
     """Each dependency among the columns."""
+    not_identified: list[str]
+    """Every term in a dependency. Their numbers depend on which of them was left out."""
+
+
+class Inference(Document):
+    """How the errors, tests and intervals were made."""
+
+    standard_errors: ErrorKind | None
+    """Their kind. Null for an estimator that has none."""
+    confidence: float
+    """The coverage of every interval."""
+    df: int | float | None
+    """The degrees of freedom of t, and of F's denominator. Null where there are no tests."""
+    clusters: list[int]
+    """How many clusters each column of them has. Empty for other errors."""
 
 
 class Statistics(Document):
@@ -128,6 +145,8 @@ class Solutions(Document):
     """The lowest x whose prediction interval holds the value; null if unbounded."""
     upper: list[float | str | None]
     """The highest x whose prediction interval holds the value; null if unbounded."""
+    extrapolated: list[bool]
+    """Whether x lies outside its range in the fitted rows."""
 
 
 class Covariance(Document):
@@ -206,7 +225,7 @@ class AnovaRow(Document):
     sum_sq: Number
     """Its weighted sum of squares."""
     f: Number
-    """Its mean square over that of the residuals."""
+    """Wald's F for that part of it, under the errors that `standard_errors` asks for."""
     p_value: Number
     """The p-value of that F."""
 
@@ -224,6 +243,10 @@ class FitReply(Document):
     """The rank and conditioning check."""
     statistics: Statistics
     """R², F, the likelihood and the counts of rows."""
+    inference: Inference
+    """What the errors, tests and intervals rest on."""
+    baselines: NotRequired[dict[str, str]]
+    """With categories: the level that each one's coefficients are measured against."""
     warnings: list[FitWarning]
     """Empty if all is well."""
     curve: NotRequired[Curve]
@@ -248,12 +271,29 @@ class FitReply(Document):
     """With `model` in `include`, and from /v1/update and /v1/merge."""
 
 
+class Score(Document):
+    """How well the predictions match the table's own target, in its units and with no weights."""
+
+    n: int
+    """The rows that have both."""
+    rmse: Number
+    """The root of their mean squared error."""
+    mae: Number
+    """Their mean absolute error."""
+    r_squared: Number
+    """The share explained of their variation about their own mean. It can be below 0."""
+
+
 class PredictReply(Document):
     """What a saved model says."""
 
     predictions: NotRequired[Predictions]
-    """With `predict_at`."""
+    """With a table or `predict_at`."""
+    score: NotRequired[Score]
+    """With a table that has the target."""
     solutions: NotRequired[Solutions]
     """With `solve_for`."""
+    inference: NotRequired[Inference]
+    """With one model: what the intervals rest on."""
     warnings: list[FitWarning]
     """Empty if all is well."""

@@ -5,14 +5,21 @@ from functools import cache
 from typing import Any, TypeVar
 
 import pydantic
+from pydantic.fields import FieldInfo
 
 from gramfit.errors import GramfitError, quoted, suggestion
 from gramfit.readers.json.document import decode
 from gramfit.schemas.model import FORMAT
+from gramfit.schemas.option_table import OPTIONS_OF
+from gramfit.schemas.options import conflict
 
 Model = TypeVar("Model", bound=pydantic.BaseModel)
 
-_MAY_BE_JSON = ("predict_at", "solve_for", "new_weights", "model", "models")
+_MAY_BE_JSON = frozenset(
+    ("predict_at", "solve_for", "new_weights", "na_values", "column_types", "model", "models")
+)
+# Other spellings of the members that hold a table.
+_ALSO = {"X": "x", "Y": "y", "data": "rows"}
 # What other tools call our options.
 _ELSEWHERE = {
     "fit_intercept": "intercept",
@@ -22,7 +29,9 @@ _ELSEWHERE = {
     "robust": "standard_errors",
     "maxlags": "lags",
     "newdata": "predict_at",
-    "data": "rows",
+    "na": "na_values",
+    "dtype": "column_types",
+    "skiprows": "skip_rows",
     "deg": "degree",
     "order": "degree",
     "level": "confidence",
@@ -35,18 +44,19 @@ _ELSEWHERE = {
 
 @cache
 def fields_of(model: type[pydantic.BaseModel]) -> frozenset[str]:
+    """Return the names that a request may have."""
     return frozenset(model.model_fields)
 
 
 def options_from_query(
     pairs: Iterable[tuple[str, str]], model: type[pydantic.BaseModel]
 ) -> dict[str, Any]:
-    """A repeated name makes a list. What has more structure than that is given as JSON."""
+    """Read options given as text. A repeated name makes a list, and anything nested is JSON."""
     lists: dict[str, list[Any]] = {}
     for name, value in pairs:
         lists.setdefault(name, []).append(_structured(name, value))
-    _refuse_unknown(lists, fields_of(model))
-    return {name: values[0] if len(values) == 1 else values for name, values in lists.items()}
+    given = {name: values[0] if len(values) == 1 else values for name, values in lists.items()}
+    return _own(given, fields_of(model))
 
 
 def _structured(name: str, text: str) -> Any:
@@ -60,10 +70,10 @@ def _structured(name: str, text: str) -> Any:
 
 
 def validate(model: type[Model], body: Mapping[str, Any], query: Mapping[str, Any]) -> Model:
-    """A null stands for an option's default."""
-    given = {name: value for name, value in body.items() if value is not None}
+    """Return a request from its body and its query. A null stands for an option's default."""
     if not (known := fields_of(model)).issuperset(body):
-        _refuse_unknown(body, known)
+        body = _own(_respelled(body, known), known)
+    given = {name: value for name, value in body.items() if value is not None}
     for name in query:
         if name in given:
             detail = (
@@ -77,16 +87,35 @@ def validate(model: type[Model], body: Mapping[str, Any], query: Mapping[str, An
         raise _translated(error) from None
 
 
-def _refuse_unknown(given: Mapping[str, Any], known: frozenset[str]) -> None:
-    for name in given:
-        if name not in known:
+def _respelled(body: Mapping[str, Any], known: frozenset[str]) -> dict[str, Any]:
+    spellings = {other: own for other, own in _ALSO.items() if own in known and own not in body}
+    return {spellings.get(name, name): value for name, value in body.items()}
+
+
+def _own(given: Mapping[str, Any], known: frozenset[str]) -> dict[str, Any]:
+    """Keep this call's options. Another call's is refused, unless it is at its default."""
+    for name in (name for name in given if name not in known):
+        takers = [call for call, options in OPTIONS_OF.items() if name in fields_of(options)]
+        if not takers:
             meant = _ELSEWHERE.get(name, name)
             advice = (
                 suggestion(meant, sorted(known)) or f" The options are {', '.join(sorted(known))}."
             )
-            raise GramfitError(
-                "invalid_option", f"There is no option {quoted(name)}.{advice}", option=name
-            )
+            raise conflict(name, f"There is no option {quoted(name)}.{advice}")
+        if not _is_default(OPTIONS_OF[takers[0]].model_fields[name], given[name]):
+            detail = f"{name} is not available in this call, only in {', '.join(takers)}. Drop it."
+            raise conflict(name, detail)
+    return {name: value for name, value in given.items() if name in known}
+
+
+def _is_default(field: FieldInfo, value: Any) -> bool:
+    if value is None or field.default is None or field.is_required():
+        return value is None
+    kind: Any = field.annotation
+    try:
+        return bool(pydantic.TypeAdapter(kind).validate_python(value) == field.default)
+    except pydantic.ValidationError:
+        return False
 
 
 def _translated(error: pydantic.ValidationError) -> GramfitError:
@@ -97,6 +126,12 @@ def _translated(error: pydantic.ValidationError) -> GramfitError:
     if option in ("model", "models") and first["type"] != "too_short":
         return _invalid_model(first["loc"], first["msg"], value).at(option=option)
     detail = f"{option} is not valid. {first['msg'].removeprefix('Value error, ')}."
+    if (
+        first["type"].endswith(("_type", "literal_error"))
+        and isinstance(value, list)
+        and len(first["loc"]) == 1
+    ):
+        detail = f"{option} takes one value, and has {len(value):,}. Give it once."
     if first["type"] == "literal_error" and isinstance(value, str):
         detail += suggestion(value, first["ctx"]["expected"].split("'")[1::2])
     if option == "confidence" and first["type"] == "less_than":

@@ -11,32 +11,38 @@ from typing import Any, NamedTuple
 
 import distributed
 
-from gramfit import __version__
-from gramfit.design.levels import Levels, refuse_identifiers
-from gramfit.design.model_options import ModelOptions, specification_of
+from gramfit.design.levels import Levels, check_levels
+from gramfit.design.model_options import ModelOptions
+from gramfit.design.periods import Periods
+from gramfit.design.specification import specification_of
 from gramfit.errors import GramfitError, Notice, quoted
-from gramfit.model.accumulate import Tally, no_rows, summed_table
-from gramfit.model.selection import SHOWN_DROPPED
-from gramfit.model.summing import Sums, layout_for, merged
+from gramfit.model.design_data import DesignData, summed_table
+from gramfit.model.summing import Sums, layout_for, merged, respelled
+from gramfit.model.tally import Tally, no_rows
 from gramfit.readers.chain import in_file, refuse_more_columns
 from gramfit.readers.formats import File, local_file
 from gramfit.readers.reader import Reader
 from gramfit.runtime.limits import Limits
+from gramfit.schemas.option_table import FitOptions
 from gramfit.schemas.reply import FitReply
-from gramfit.schemas.request import FitOptions
 from gramfit.schemas.validation import options_from_query, validate
-from gramfit.service.dataset import Dataset, columns_named, from_files
-from gramfit.service.fitting import plan_of
-from gramfit.service.incremental import check_table, refuse_second_pass, reply_to_sums
-from gramfit.service.modelling import Model, model_for
+from gramfit.service.dataset import Dataset, Reading, columns_named, from_files
+from gramfit.service.fitting import full_reply
+from gramfit.service.modelling import specification_for
+from gramfit.service.plan import Plan, plan_of
+from gramfit.service.queries import check_columns, expect_model
+from gramfit.service.saved import refuse_rows_needed
+from gramfit.service.updating import columns_needed
 from gramfit.solver.moments import Moments
+from gramfit.table import Kind, Table
+from gramfit.version import __version__
 
 # Small row groups are summed together, up to this many rows, so that scheduling stays cheap.
 _ROWS_PER_TASK = 200_000
 
 
 class ClusterError(Exception):
-    pass
+    """The cluster failed, through no fault of the data."""
 
 
 class _Request(NamedTuple):
@@ -66,6 +72,7 @@ class _Summed(NamedTuple):
     moments: Moments | None
     tally: Tally
     conventions: dict[str, int]
+    periods: Periods
 
 
 def fit(
@@ -75,8 +82,10 @@ def fit(
     pairs: Sequence[tuple[str, str]],
     limits: Limits,
 ) -> FitReply:
+    """Fit the files at `paths`, with options given as a query string has them."""
     request, paths = _Request(pairs, charset, limits), [os.path.abspath(path) for path in paths]
-    refuse_second_pass(options := request.options, "a fit on a cluster")
+    options = request.options
+    refuse_rows_needed(options.standard_errors, options.include, "a fit on a cluster")
     with _connected(scheduler) as client:
         planned = client.submit(_outline, request, paths, pure=False)
         parts = [
@@ -85,27 +94,31 @@ def fit(
             for p in found
         ]
         outline = planned.result()
-        model = _model(outline, limits)
-        plan = plan_of(model, options, limits)
+        plan = _plan(request, outline)
+        spec, periods = plan.spec, Periods(plan.spec)
         shared = _Shared(request, outline)
         futures = client.map(shared.summed, parts, key="moments", pure=False)
-        results, total = [], None
+        results: list[_Summed] = []
+        total: Sums | None = None
         # In the parts' own order, whichever ends first, so that the answer is always the same.
         for future in futures:
-            levels, moments, _, _ = result = future.result()
+            result = future.result()
+            periods.merge(result.periods)
             results.append(result._replace(moments=None))
             future.release()
-            if moments is not None:
-                sums = Sums(
-                    levels, layout_for(model.spec, levels, moments.rows, limits), _own(moments)
+            if (moments := result.moments) is not None:
+                layout = layout_for(spec, result.levels, moments.rows, limits)
+                sums = Sums(result.levels, layout, _own(moments))
+                total = (
+                    merged(spec, total, respelled(sums, total.levels), limits) if total else sums
                 )
-                total = sums if total is None else merged(model.spec, total, sums, limits)
     _refuse_mixed_conventions(results)
-    tally = reduce(_both, (result.tally for result in results), Tally())
+    tally = reduce(Tally.plus, (result.tally for result in results), Tally())
     if total is None:
         raise no_rows(tally)
-    refuse_identifiers(model.spec, total.layout.counts, total.moments.rows)
-    return reply_to_sums(plan, total, tally)
+    check_levels(spec, total.levels, total.moments.rows)
+    periods.check()
+    return full_reply(plan, DesignData(spec, total, limits, tally))
 
 
 @contextmanager
@@ -128,9 +141,16 @@ def _own(moments: Moments) -> Moments:
     return Moments(*(array.copy() for array in moments))
 
 
-def _both(first: Tally, second: Tally) -> Tally:
-    places = (first.first_dropped + second.first_dropped)[:SHOWN_DROPPED]
-    return Tally(first.rows + second.rows, first.dropped + second.dropped, places)
+def _refuse_numbers_for_text(table: Table, plan: Plan) -> None:
+    """Read as one table, files that differed so would be refused as a mixed column."""
+    texts = [name for name, kind in plan.spec.options.kinds if kind is Kind.TEXT]
+    for name, kind in zip(texts, table.kinds(texts), strict=True):
+        if kind in (Kind.NUMBER, Kind.DATE):
+            detail = (
+                f"Column {quoted(name)} holds a {kind} here, but text in the first file. If its "
+                "cells are labels, say so with column_types."
+            )
+            raise GramfitError("invalid_value", detail, column=name)
 
 
 def _refuse_mixed_conventions(results: Sequence[_Summed]) -> None:
@@ -145,33 +165,34 @@ def _refuse_mixed_conventions(results: Sequence[_Summed]) -> None:
                 raise GramfitError("invalid_value", detail, column=name)
 
 
-def _model(outline: _Outline, limits: Limits) -> Model:
-    return Model(
-        specification_of(outline.model_options, limits), outline.model_options, outline.notices
-    )
+def _plan(request: _Request, outline: _Outline) -> Plan:
+    spec = specification_of(outline.model_options, request.limits)
+    return plan_of(spec, outline.notices, request.options, request.limits)
 
 
-def _dataset(request: _Request, files: Sequence[File], cleanup: ExitStack) -> Dataset:
+def _dataset(
+    request: _Request, files: Sequence[File], cleanup: ExitStack, named: Sequence[str] = ()
+) -> Dataset:
     if request.version != __version__:
         raise ValueError(f"a worker has gramfit {__version__}, and the caller {request.version}")
     options, files = request.options, [file._replace(charset=request.charset) for file in files]
-    return from_files(
-        files, options, columns_named(options, request.limits), request.limits, cleanup
-    )
+    columns = columns_named(options, request.limits)
+    reading = Reading(columns._replace(named=columns.named.union(named)))
+    return from_files(files, options, reading, request.limits, cleanup)
 
 
 def _outline(request: _Request, paths: Sequence[str]) -> _Outline:
     with ExitStack() as cleanup:
         data = _dataset(request, [local_file(path) for path in paths], cleanup)
-        _, model_options, notices = model_for(request.options, data, request.limits)
-        return _Outline(model_options, notices, list(data.table.names))
+        spec, notices = specification_for(request.options, data, request.limits)
+        return _Outline(spec.options, notices, list(data.table.names))
 
 
 def _parts(path: str, limits: Limits) -> list[_Part]:
     file = local_file(path)
     if file.format != "parquet" or file.gzipped:
         return [_Part(path, None)]
-    from gramfit.readers.arrow.source import ParquetSource
+    from gramfit.readers.arrow.parquet import ParquetSource
 
     with file.open() as stream, in_file(path):
         sizes = ParquetSource(stream, limits).sizes
@@ -191,15 +212,18 @@ class _Shared:
     def summed(self, part: _Part) -> _Summed:
         request, limits = self._request, self._request.limits
         file = local_file(part.path)._replace(row_groups=part.row_groups)
-        plan = plan_of(_model(self._outline, limits), request.options, limits)
+        plan = _plan(request, self._outline)
         with ExitStack() as cleanup, in_file(part.path):
-            table, _, hidden = _dataset(request, [file], cleanup)
-            if columns_named(plan.options, limits).takes_all:
+            table, _, hidden = _dataset(request, [file], cleanup, columns_needed(plan))
+            if columns_named(request.options, limits).takes_all:
                 refuse_more_columns(table.names, hidden, self._outline.names)
-            check_table(plan, table, strict=True)
-            sums, tally, _ = summed_table(plan.spec, table, plan.rules, limits)
+            expect_model(table, plan.spec)
+            check_columns(table, plan.spec, columns_needed(plan))
+            _refuse_numbers_for_text(table, plan)
+            periods = Periods(plan.spec)
+            sums, tally = summed_table(plan.spec, table, plan.rules, limits, periods)
         for place in tally.first_dropped:
             place["file"] = part.path
         conventions = table.conventions() if isinstance(table, Reader) else {}
         levels, moments = (sums.levels, sums.moments) if sums else ((), None)
-        return _Summed(levels, moments, tally, conventions)
+        return _Summed(levels, moments, tally, conventions, periods)

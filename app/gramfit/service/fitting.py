@@ -1,125 +1,107 @@
 """One fit, from options and data to the reply. Every interface comes through here."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from contextlib import ExitStack
+from dataclasses import asdict
+from typing import Any
 
-import orjson
-
-from gramfit.design.levels import designs_of
-from gramfit.design.model_options import ModelOptions
-from gramfit.design.terms import Specification
+from gramfit.design.levels import Design, designs_of
 from gramfit.errors import Notice
-from gramfit.model.accumulate import Method, TableFit, Tally, finish, first_pass
-from gramfit.model.selection import RowRules
-from gramfit.model.summing import Sums
-from gramfit.model.verdict import dropped_notice
-from gramfit.readers.json.forms import Grid
-from gramfit.reporting.fit_reply import report, warnings_of
+from gramfit.model.batch import Assessed, assess
+from gramfit.model.design_data import DesignData, design_data
+from gramfit.model.queries import NO_QUERIES
+from gramfit.model.residuals import Examined, examined
+from gramfit.reporting.answers import answers, batch_answers
+from gramfit.reporting.fit_reply import report, reports, with_tally
 from gramfit.reporting.model_document import model_document
-from gramfit.reporting.sections import add_extras, values_in_reply
+from gramfit.reporting.sections import add_sections, values_in_reply
+from gramfit.reporting.warnings import warnings_of
 from gramfit.runtime.limits import Limits
+from gramfit.schemas.option_table import FitOptions
 from gramfit.schemas.reply import FitReply
-from gramfit.schemas.request import FitOptions
-from gramfit.service import ordinary
 from gramfit.service.dataset import Dataset
-from gramfit.service.modelling import Model, Reserved, model_for
-from gramfit.service.queries import Queries, add_answers, numbers_in, queries_for
-from gramfit.solver.moments import as_batch
+from gramfit.service.plan import Plan, plan_for
+from gramfit.solver.moments import Moments, as_batch
 
-# Beyond this, solving a second time if the fit is not ordinary would cost more than is saved.
+# Beyond this, solving a second time if there is something to explain costs more than is saved.
 _NARROW = 24
-PLAIN = Method()
 
 
-class Plan(NamedTuple):
-    """What a request asks for, checked against its table's columns."""
-
-    spec: Specification
-    rules: RowRules
-    method: Method
-    asked: Queries
-    options: FitOptions
-    model_options: ModelOptions
-    notices: Sequence[Notice]
+def fit(options: FitOptions, dataset: Dataset, limits: Limits) -> FitReply:
+    """Answer /v1/fit."""
+    plan = plan_for(options, dataset, limits)
+    if not plan.needs_rows:
+        return reply_to(plan, design_data(plan.spec, dataset.table, plan.rules, limits, None))
+    with ExitStack() as keep:
+        return reply_to(plan, design_data(plan.spec, dataset.table, plan.rules, limits, keep))
 
 
-def plan_for(options: FitOptions, data: Dataset, limits: Limits, reserved: Reserved = ()) -> Plan:
-    return plan_of(model_for(options, data, limits, reserved), options, limits)
+def reply_to(plan: Plan, data: DesignData) -> FitReply:
+    """Fit design data as planned, and write it up."""
+    levels, layout, moments = data.sums
+    if plan.batched:
+        design = designs_of(plan.spec, levels, layout)[-1]
+        if len(design.names) <= _NARROW:
+            batch = as_batch(moments)
+            [document] = batch_replies(plan, design, batch, assess(design, batch, plan.confidence))
+            if document is not None:
+                return with_tally(document, data.tally, plan.notices)
+    check_size(plan, len(layout.keys), data.tally.rows, 1, data.limits)
+    return full_reply(plan, data)
 
 
-def plan_of(model: Model, options: FitOptions, limits: Limits) -> Plan:
-    spec, model_options, notices = model
-    weights, include = options.weights, options.include
-    rules = RowRules(
-        numbers_in(weights, "weights") if isinstance(weights, Grid) else weights,
-        options.cluster,
-        options.missing == "error",
+def check_size(
+    plan: Plan, width: int, rows: int, fits: int, limits: Limits, before: int = 0
+) -> int:
+    """Refuse fits whose replies would be too much. Return their values, with those `before` them."""
+    values = before + values_in_reply(plan.include, plan.asked, width, rows, fits)
+    limits.check_reply(
+        values,
+        "Ask for less in include." if fits == 1 else "Send fewer groups, or ask less of each.",
     )
-    method = PLAIN
-    if include or options.ridge or options.standard_errors != "classical":
-        method = Method(
-            options.ridge,
-            options.standard_errors,
-            options.lags or 0,
-            "residuals" in include,
-            "diagnostics" in include,
-        )
-    return Plan(
-        spec,
-        rules,
-        method,
-        queries_for(spec, options, weights, limits),
-        options,
-        model_options,
-        notices,
-    )
+    limits.check_work(fits * plan.asked.size * width**2, "Predict at fewer rows.")
+    return values
 
 
-def fit(options: FitOptions, data: Dataset, limits: Limits) -> FitReply:
-    plan, table = plan_for(options, data, limits), data.table
-    spec, rules, method = plan.spec, plan.rules, plan.method
-    first = first_pass(spec, table, rules, limits, method is not PLAIN and method.needs_second_pass)
-    if method is PLAIN and (document := ordinary_reply(plan, first.sums, first.tally)):
-        return document
-    width = len(first.sums.layout.keys)
-    values = values_in_reply(options.include, plan.asked, width, first.tally.rows)
-    limits.check_reply(values, "Ask for less in include.")
-    limits.check_work(plan.asked.size * width**2, "Predict at fewer rows.")
-    return full_reply(plan, finish(spec, table, rules, method, first))
+def fitted(plan: Plan, data: DesignData) -> Examined:
+    """Run the estimator, and then whatever needs the residuals."""
+    return examined(plan.estimator.fit(data), data, plan.rules, plan.work)
 
 
-def ordinary_reply(plan: Plan, sums: Sums, tally: Tally) -> FitReply | None:
-    design = designs_of(plan.spec, sums.levels, sums.layout)[-1]
-    if len(design.names) > _NARROW:
-        return None
-    [document] = ordinary.fits(design, as_batch(sums.moments), plan.asked, plan.options.confidence)
-    return document and with_tally(document, plan, tally)
-
-
-def full_reply(plan: Plan, result: TableFit, dropped_before: int = 0) -> FitReply:
-    notices: list[Notice] = []
-    options = plan.options
-    document = report(result, options.confidence, notices)
-    add_answers(document, result.fit, plan.asked, options.confidence, notices)
-    add_extras(document, result, options.include, notices)
+def full_reply(plan: Plan, data: DesignData, dropped_before: int = 0) -> FitReply:
+    """Fit design data by itself, with every section and explanation."""
+    result, notices = fitted(plan, data), list[Notice]()
+    document = report(result, plan.confidence, notices)
+    sections, explained = answers(result.fit, plan.asked, plan.confidence)
+    document.update(sections)  # type: ignore[typeddict-item]
+    notices += explained
+    add_sections(document, result, data.tally, plan.include, notices)
     document["warnings"] = warnings_of(notices)
     document["statistics"]["n_dropped"] = dropped_before
-    if "model" in options.include:
-        dropped = dropped_before + result.tally.dropped
-        document["model"] = model_document(plan.model_options, options, result.fit, dropped)
-    return with_tally(document, plan, result.tally)
+    if "model" in plan.include:
+        estimator: Any = plan.estimator
+        weights = plan.rules.weights if isinstance(plan.rules.weights, str) else None
+        settings = {**asdict(estimator), "weights": weights, "confidence": plan.confidence}
+        dropped = dropped_before + data.tally.dropped
+        document["model"] = model_document(result.fit, settings, dropped)
+    return with_tally(document, data.tally, plan.notices)
 
 
-def with_tally(document: FitReply, plan: Plan, tally: Tally) -> FitReply:
-    """Say what became of the table's columns and rows."""
-    if tally.dropped:
-        document["statistics"]["n_dropped"] += tally.dropped
-        document["warnings"][:0] = warnings_of([dropped_notice(tally)])
-    if plan.notices:
-        document["warnings"][:0] = warnings_of(plan.notices)
-    return document
+def batch_replies(
+    plan: Plan, design: Design, batch: Moments, assessed: Assessed
+) -> list[FitReply | None]:
+    """Write up a batch as if no row had been dropped. None stands for one that needs `full_reply`."""
+    documents = reports(design, assessed, plan.confidence)
+    return documents if plan.asked is NO_QUERIES else with_answers(documents, plan, design, batch)
 
 
-def encode(document: Any) -> bytes:
-    """As JSON, with null for whatever is not finite."""
-    return orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY)
+def with_answers(
+    documents: list[FitReply | None], plan: Plan, design: Design, batch: Moments
+) -> list[FitReply | None]:
+    """Add the answers to a plan's queries to each of a batch's replies."""
+    for index, found in enumerate(batch_answers(design, batch, plan.asked, plan.confidence)):
+        if found is None or (document := documents[index]) is None:
+            documents[index] = None
+        else:
+            document.update(found[0])  # type: ignore[typeddict-item]
+            document["warnings"] += warnings_of(found[1]) if found[1] else ()
+    return documents

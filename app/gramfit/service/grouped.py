@@ -1,25 +1,30 @@
 """One fit for each group of rows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
 
-from gramfit.design.levels import designs_of, refuse_identifiers
+from gramfit.design.levels import check_levels, designs_of
 from gramfit.errors import GramfitError
-from gramfit.model.accumulate import TableFit, no_rows, second_pass
 from gramfit.model.batch import assess
-from gramfit.model.fit import fit_sums
+from gramfit.model.design_data import DesignData
 from gramfit.model.groups import Alike, Groups
+from gramfit.model.queries import NO_QUERIES
+from gramfit.model.selection import Selected
+from gramfit.model.spool import Remembered
 from gramfit.model.summing import Sums
-from gramfit.reporting.sections import values_in_reply
+from gramfit.model.tally import no_rows
+from gramfit.reporting.fit_reply import with_tally
 from gramfit.runtime.job import raise_if_cancelled, reserve
 from gramfit.runtime.limits import Limits
 from gramfit.runtime.threads import ordered_map
 from gramfit.schemas.call_replies import Group, GroupsReply
-from gramfit.schemas.calls import GroupOptions
+from gramfit.schemas.option_table import GroupOptions
 from gramfit.schemas.problem import problem_of
 from gramfit.schemas.reply import FitReply
-from gramfit.service import ordinary
 from gramfit.service.dataset import Dataset
-from gramfit.service.fitting import PLAIN, Plan, full_reply, plan_for, with_tally
+from gramfit.service.fitting import batch_replies, check_size, full_reply, with_answers
+from gramfit.service.keyed_queries import AskedOf, queries_by_group
+from gramfit.service.plan import Plan, plan_for
 from gramfit.solver.moments import part_of
 
 # While this many groups are written up, the next are solved on other threads.
@@ -27,24 +32,42 @@ _AT_A_TIME = 500
 # A group's reply as Python objects, beyond what any number in a reply takes.
 _GROUP_BYTES = 3000
 
+RowsOf = Callable[[int], Iterable[Selected]]
 
-def fit_groups(options: GroupOptions, data: Dataset, limits: Limits) -> GroupsReply:
-    by = options.group_by
-    plan = plan_for(options, data, limits, tuple(("group_by", name) for name in by))
-    groups = Groups(plan.spec, plan.rules, by, limits, plan.method.needs_second_pass)
-    keys = groups.read(data.table)
+
+def fit_groups(options: GroupOptions, dataset: Dataset, limits: Limits) -> GroupsReply:
+    """Answer /v1/fit/groups."""
+    by, plan, table = (
+        options.group_by,
+        plan_for(options, dataset, limits),
+        Remembered(dataset.table),
+    )
+    groups = Groups(plan.spec, plan.rules, by, limits, plan.needs_rows)
+    keys = groups.read(table)
     if not keys:
         raise GramfitError("no_rows", "The data has no rows. Send at least one.")
+
+    @cache
+    def with_rows() -> Groups:
+        """A fit that was not expected to may turn out to need its rows."""
+        if plan.needs_rows:
+            return groups
+        again = Groups(plan.spec, plan.rules, by, limits, keep=True)
+        again.read(table)
+        return again
+
+    rows_of = (
+        (lambda group: with_rows().kept[group]) if plan.needs_rows or table.rereadable else None
+    )
     reserve("groups", _GROUP_BYTES * len(keys))
     entries: list[Group] = [{"key": dict(zip(by, key, strict=True))} for key in keys]
-    values = 0
+    asked_of, values = queries_by_group(plan.asked, options, by, keys, limits), 0
+    if asked_of is not None:
+        plan = plan._replace(asked=NO_QUERIES)
     for alike in groups.alike():
-        width = len(alike.sums.layout.keys)
-        rows = int(groups.sizes[alike.groups].sum())
-        values += values_in_reply(plan.options.include, plan.asked, width, rows, len(alike.groups))
-        limits.check_reply(values, "Send fewer groups, or ask less of each.")
-        limits.check_work(len(alike.groups) * plan.asked.size * width**2, "Predict at fewer rows.")
-        for group, document in _fits(plan, groups, alike):
+        width, rows = len(alike.sums.layout.keys), int(groups.sizes[alike.groups].sum())
+        values = check_size(plan, width, rows, len(alike.groups), limits, values)
+        for group, document in _fits(plan, groups, alike, rows_of, asked_of, limits):
             entries[group]["fit"] = document
     for group, entry in enumerate(entries):
         if "fit" not in entry:
@@ -52,30 +75,46 @@ def fit_groups(options: GroupOptions, data: Dataset, limits: Limits) -> GroupsRe
     return {"groups": entries}
 
 
-def _fits(plan: Plan, groups: Groups, alike: Alike) -> Iterator[tuple[int, FitReply]]:
+def _fits(
+    plan: Plan,
+    groups: Groups,
+    alike: Alike,
+    rows_of: RowsOf | None,
+    asked_of: AskedOf | None,
+    limits: Limits,
+) -> Iterator[tuple[int, FitReply]]:
     """A group that cannot be fitted has its error noted instead."""
-    spec, (levels, layout, batch) = plan.spec, alike.sums
-    documents = _ordinary(plan, alike.sums)
+    levels, layout, batch = alike.sums
+    documents = _in_batches(plan, alike.sums)
     for index, (group, document) in enumerate(zip(alike.groups.tolist(), documents, strict=True)):
         try:
             if levels:
-                refuse_identifiers(spec, layout.counts, part_of(batch, index).rows)
+                check_levels(plan.spec, levels, part_of(batch, index).rows)
+            own = plan if asked_of is None else plan._replace(asked=asked_of(group))
+            if document is not None and own is not plan:
+                design = designs_of(plan.spec, levels, layout)[-1]
+                [document] = with_answers(
+                    [document], own, design, part_of(batch, slice(index, index + 1))
+                )
             if document is None:
-                document = _by_itself(
-                    plan, groups, group, alike.sums._replace(moments=part_of(batch, index))
+                raise_if_cancelled()
+                sums = Sums(levels, layout, part_of(batch, index))
+                rows = None if rows_of is None else partial(rows_of, group)
+                document = full_reply(
+                    own, DesignData(plan.spec, sums, limits, groups.tally(group), rows)
                 )
             elif plan.notices or group in groups.dropped:
-                document = with_tally(document, plan, groups.tally(group))
+                document = with_tally(document, groups.tally(group), plan.notices)
         except GramfitError as error:
-            _raise_unless_own(error)
+            raise_unless_own(error)
             groups.errors[group] = error.with_traceback(None)
         else:
             yield group, document
 
 
-def _ordinary(plan: Plan, sums: Sums) -> list[FitReply | None]:
-    count, confidence = len(sums.moments.weights), plan.options.confidence
-    if plan.method is not PLAIN:
+def _in_batches(plan: Plan, sums: Sums) -> list[FitReply | None]:
+    count = len(sums.moments.weights)
+    if not plan.batched:
         return [None] * count
     parts = [
         part_of(sums.moments, slice(at, at + _AT_A_TIME)) for at in range(0, count, _AT_A_TIME)
@@ -83,26 +122,16 @@ def _ordinary(plan: Plan, sums: Sums) -> list[FitReply | None]:
     documents = []
     try:
         design = designs_of(plan.spec, sums.levels, sums.layout)[-1]
-        assessed = ordered_map(lambda part: assess(design, part, confidence), parts)
-        for part, figures in zip(parts, assessed, strict=True):
-            documents += ordinary.fits(design, part, plan.asked, confidence, figures)
+        assessed = ordered_map(lambda part: assess(design, part, plan.confidence), parts)
+        for part, found in zip(parts, assessed, strict=True):
+            documents += batch_replies(plan, design, part, found)
     except GramfitError as error:
-        _raise_unless_own(error)
+        raise_unless_own(error)
         return [None] * count
     return documents
 
 
-def _by_itself(plan: Plan, groups: Groups, group: int, sums: Sums) -> FitReply:
-    raise_if_cancelled()
-    fit, tally = fit_sums(plan.spec, sums, plan.method.ridge), groups.tally(group)
-    if not plan.method.needs_second_pass:
-        return full_reply(plan, TableFit(fit, tally))
-    return full_reply(
-        plan, second_pass(fit, tally, groups.kept.pop(group), plan.rules, plan.method)
-    )
-
-
-def _raise_unless_own(error: GramfitError) -> None:
-    """A limit or a lack of room is no one group's fault."""
+def raise_unless_own(error: GramfitError) -> None:
+    """Raise an error that is no one group's fault: a limit, or a lack of room."""
     if error.code in ("too_large", "overloaded"):
         raise error

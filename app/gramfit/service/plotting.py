@@ -2,32 +2,38 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from gramfit.arrays import Floats, Ints
-from gramfit.design.blocks import numbering
+from gramfit.design.blocks import labels_of, numbering
 from gramfit.design.formula.expression import oscillates
 from gramfit.design.formula.inversion import invert
-from gramfit.design.terms import Specification
+from gramfit.design.specification import Specification
 from gramfit.errors import GramfitError
-from gramfit.model.accumulate import TableFit, finish, first_pass
+from gramfit.model.design_data import design_data
 from gramfit.model.fit import Fit
 from gramfit.model.predict import predict
+from gramfit.model.queries import Queries
+from gramfit.model.residuals import ResidualTable
 from gramfit.model.rows import joined
 from gramfit.model.selection import read
 from gramfit.plots import scenes
+from gramfit.reporting.encoding import Attachment
 from gramfit.reporting.fit_reply import report
 from gramfit.reporting.sections import correlation_of
 from gramfit.runtime.job import reserve
 from gramfit.runtime.limits import Limits
-from gramfit.schemas.calls import PlotOptions
+from gramfit.schemas.option_table import PlotOptions
+from gramfit.schemas.options import Section, conflict
 from gramfit.schemas.reply import FitReply
 from gramfit.service.dataset import Dataset
-from gramfit.service.fitting import Plan, plan_for
-from gramfit.service.queries import numbers_in, predictions_at
+from gramfit.service.fitting import fitted
+from gramfit.service.modelling import specification_for
+from gramfit.service.plan import Plan, row_rules, with_errors, with_estimator
+from gramfit.service.queries import new_weights, queries_for
 from gramfit.table import SECONDS_IN, Block, Blocks, Labels, Numbers, TimeUnit
 
 MEDIA_TYPES = {"svg": "image/svg+xml", "png": "image/png"}
@@ -40,141 +46,163 @@ _MOST_PREDICTED = 200
 _DRAWING_BYTES = 48 * 2**20
 
 
-class Picture(NamedTuple):
-    content: bytes
-    media_type: str
-
-
 class _Held(NamedTuple):
     """A table that has been read already."""
 
     block: Block
+    rereadable: bool = True
 
     def blocks(
-        self,
-        numbers: Sequence[str],
-        labels: Sequence[str],
-        time_unit: TimeUnit,
-        again: bool = False,
+        self, numbers: Sequence[str], labels: Sequence[str], time_unit: TimeUnit
     ) -> Iterator[Block]:
         return iter([self.block])
 
 
-def plot(options: PlotOptions, data: Dataset, limits: Limits) -> Picture:
-    scene, image = scene_of(options, data, limits), options.image or "svg"
+def plot(options: PlotOptions, dataset: Dataset, limits: Limits) -> Attachment:
+    """Answer /v1/plot. matplotlib is imported when it is first needed."""
+    scene, image = scene_of(options, dataset, limits), options.image or "svg"
     reserve("drawing", _DRAWING_BYTES)
     from gramfit.plots.render import render
 
-    return Picture(render(scene, image), MEDIA_TYPES[image])
+    return Attachment(render(scene, image), MEDIA_TYPES[image])
 
 
-def scene_of(options: PlotOptions, data: Dataset, limits: Limits) -> scenes.Scene:
-    plan = plan_for(options, data, limits)
-    table: Blocks = data.table
-    spec, rules = plan.spec, plan.rules
-    method = plan.method._replace(residuals=options.kind in ("fit", "residuals"), tests=False)
+def plot_as(media_type: str, options: PlotOptions, dataset: Dataset, limits: Limits) -> Attachment:
+    """Answer in the format that `Accept` prefers, unless the option `image` names one."""
+    image = options.image or {own: name for name, own in MEDIA_TYPES.items()}[media_type]
+    return plot(options.model_copy(update={"image": image}), dataset, limits)
+
+
+def scene_of(options: PlotOptions, dataset: Dataset, limits: Limits) -> scenes.Scene:
+    """Fit the data, and return all that its picture shows."""
+    plan = _plan(options, dataset, limits)
+    table: Blocks = dataset.table
     block = None
-    if method.residuals:
-        block = joined(read(spec, table, rules))
+    if plan.work.table:
+        block = joined(read(plan.spec, table, plan.rules))
         reserve("points", 160 * block.size)
         table = _Held(block)
-    first = first_pass(spec, table, rules, limits, method.needs_second_pass)
-    result = finish(spec, table, rules, method, first)
+    with ExitStack() as cleanup:
+        keep = cleanup if plan.needs_rows and block is None else None
+        result = fitted(plan, design_data(plan.spec, table, plan.rules, limits, keep))
     if options.kind == "correlation":
         found = correlation_of(result.fit)
         return scenes.CorrelationScene(found["names"], found["matrix"])
-    document = report(result, options.confidence, [])
-    if block is None or result.residuals is None:
+    document = report(result, plan.confidence, [])
+    if block is None or result.table is None:
         rows = document["coefficients"]
         intervals = np.array([(row["estimate"], row["ci_lower"], row["ci_upper"]) for row in rows])
         terms = [row["term"] for row in rows]
-        return scenes.CoefficientScene(spec.formula, terms, intervals.T, options.confidence)
-    used = np.flatnonzero(~np.isnan(result.residuals[2]))
+        return scenes.CoefficientScene(plan.spec.formula, terms, intervals.T, plan.confidence)
+    used = np.flatnonzero(~np.isnan(result.table.leverage))
+    residuals = ResidualTable(*(values[used] for values in result.table))
     if options.kind == "residuals":
-        return _residual_scene(plan, result, block, used, document)
-    return _fit_scene(plan, result.fit, block, used, result.residuals[0, used], document)
+        return _residual_scene(plan, result.fit, block, used, residuals)
+    given = options.new_weights if options.new_weights and options.new_weights.size == 1 else None
+    [weight] = new_weights(plan.spec, given, None, 1, "the band")
+    return _fit_scene(plan, result.fit, block, used, residuals.fitted, document, weight)
+
+
+def _plan(options: PlotOptions, dataset: Dataset, limits: Limits) -> Plan:
+    spec, _ = specification_for(options, dataset, limits)
+    plan = Plan(spec, row_rules(options), options.confidence)
+    # A single weight alone is that of the prediction band.
+    if options.predict_at is not None or (options.new_weights and options.new_weights.size != 1):
+        plan = plan._replace(asked=queries_for(spec, options, None, plan.rules.weights, limits))
+    sections: list[Section] = ["residuals"] if options.kind in ("fit", "residuals") else []
+    return with_errors(with_estimator(plan, options, sections), options)
 
 
 def _residual_scene(
-    plan: Plan, result: TableFit, block: Block, used: Ints, document: FitReply
+    plan: Plan, fit: Fit, block: Block, used: Ints, table: ResidualTable
 ) -> scenes.ResidualScene:
-    assert result.residuals is not None
-    fitted, residuals, leverage, cooks, _ = result.residuals[:, used]
-    weights = plan.rules.weights
+    weights, residuals, sigma = (
+        plan.rules.weights,
+        table.residual,
+        fit.statistics.residual_std_error,
+    )
     if weights is not None:
         weights = block.numbers[weights].values if isinstance(weights, str) else weights
         residuals = residuals * np.sqrt(weights[used])
-    sigma = document["statistics"]["residual_std_error"] or math.nan
     with np.errstate(all="ignore"):
-        if result.fit.ridge:  # which has no estimate of its own
+        if fit.covariance.kind is None:  # the estimator has no scale of its own
             sigma = float(residuals.std())
-        standardised = residuals / sigma / np.sqrt(1 - leverage)
-    rank, title = document["conditioning"]["rank"], plan.spec.formula
-    return scenes.ResidualScene(title, used, fitted, residuals, standardised, leverage, cooks, rank)
-
-
-def _fit_scene(
-    plan: Plan, fit: Fit, block: Block, used: Ints, fitted: Floats, document: FitReply
-) -> scenes.FitScene:
-    spec, statistics, confidence = plan.spec, document["statistics"], plan.options.confidence
-    r_squared = statistics["r_squared"] or 0.0
-    note = (
-        "" if math.isnan(r_squared) else f"R² = {r_squared:.4f},  "
-    ) + f"n = {statistics['n']:,}"
-    names: tuple[str, ...] = ()
-    target, levels = spec.numeric[-1], None
-    if len(spec.categories) == 1 and len(fit.design.levels[0]) <= _MOST_LEVELS:
-        names, (codes, own) = fit.design.levels[0], block.labels[spec.categories[0].column]
-        levels = np.array(numbering((tuple(own),), (names,))[0])[codes[used]]
-    observed, equation = block.numbers[target].values[used], document["equation"]
-    one_predictor = len(spec.numeric) == 2 and len(spec.categories) == (levels is not None)
-    if not one_predictor or len(spec.inputs) != 1 + len(spec.categories):
-        cloud = scenes.Cloud(invert(spec.target, fitted[None], {})[0], observed, levels)
-        labels = f"fitted {target}", f"observed {target}"
-        return scenes.FitScene(equation, note, *labels, cloud, names, (), None, confidence)
-
-    name, asked, predicted = spec.numeric[0], plan.asked, None
-    x = reach = block.numbers[name].values[used]
-    to_axis = SECONDS_IN[spec.time_unit] / 86400 if name in spec.dates else 1.0
-    if asked.rows is not None:
-        found = predictions_at(fit, asked.rows, asked, confidence)
-        at = asked.rows.numbers[name].values
-        reach = np.concatenate([x, at[~np.isnan(at)]])
-        predicted = (
-            scenes.Curve(at * to_axis, found.intervals) if len(at) <= _MOST_PREDICTED else None
-        )
-    curves = [_curve(plan, fit, reach, level) for level in range(len(names) or 1)]
-    curves = [curve._replace(x=curve.x * to_axis) for curve in curves]
-    cloud = scenes.Cloud(x * to_axis, observed, levels)
-    return scenes.FitScene(
-        equation,
-        note,
-        name,
-        target,
-        cloud,
-        names,
-        curves,
-        predicted,
-        confidence,
-        name in spec.dates,
+        standardised = residuals / (sigma or math.nan) / np.sqrt(1 - table.leverage)
+    return scenes.ResidualScene(
+        plan.spec.formula,
+        used,
+        table.fitted,
+        residuals,
+        standardised,
+        table.leverage,
+        table.cooks_distance,
+        len(fit.rank_check.kept),
     )
 
 
-def _curve(plan: Plan, fit: Fit, reach: Floats, level: int) -> scenes.Curve:
-    spec, given = plan.spec, plan.options.new_weights
-    weight = math.nan if spec.weighted else 1.0
-    if given is not None and given.size == 1:
-        weight = float(numbers_in(given, "new_weights")[0])
+def _fit_scene(
+    plan: Plan,
+    fit: Fit,
+    block: Block,
+    used: Ints,
+    fitted_values: Floats,
+    document: FitReply,
+    weight: float,
+) -> scenes.FitScene:
+    spec, r_squared, asked = plan.spec, fit.statistics.r_squared, plan.asked
+    note = f"n = {document['statistics']['n']:,}"
+    note = note if math.isnan(r_squared) else f"R² = {r_squared:.4f},  {note}"
+    names: tuple[str, ...] = ()
+    target, levels = spec.numeric[-1], None
+    if len(spec.categories) == 1 and len(fit.design.levels[0]) <= _MOST_LEVELS:
+        names, (codes, own) = fit.design.levels[0], labels_of(spec.categories[0], block)
+        levels = np.array(numbering((tuple(own),), (names,))[0])[codes[used]]
+    observed = block.numbers[target].values[used]
+    intervals = None if asked.rows is None else predict(fit, asked, plan.confidence).intervals
+    cloud = scenes.Cloud(invert(spec.target, fitted_values[None], {})[0], observed, levels)
+    labels = f"fitted {target}", f"observed {target}"
+    scene = scenes.FitScene(
+        document["equation"], note, *labels, cloud, names, (), None, plan.confidence
+    )
+    one_predictor = len(spec.numeric) == 2 and len(spec.categories) == (levels is not None)
+    if not one_predictor or len(spec.inputs) != 1 + len(spec.categories):
+        if asked.size > _MOST_PREDICTED:
+            detail = f"This picture can mark {_MOST_PREDICTED} predictions. Give fewer rows."
+            raise conflict("predict_at", detail)
+        return (
+            scene
+            if intervals is None
+            else scene._replace(predicted=scenes.Curve(intervals[0], intervals))
+        )
+
+    name, predicted = spec.numeric[0], None
+    x = reach = block.numbers[name].values[used]
+    to_axis = SECONDS_IN[spec.options.time_unit] / 86400 if name in spec.dates else 1.0
+    if asked.rows is not None and intervals is not None:
+        at = asked.rows.numbers[name].values
+        reach = np.concatenate([x, at[~np.isnan(at)]])
+        predicted = scenes.Curve(at * to_axis, intervals) if len(at) <= _MOST_PREDICTED else None
+    curves = [_curve(plan, fit, reach, level, weight) for level in range(len(names) or 1)]
+    return scene._replace(
+        x_name=name,
+        y_name=target,
+        cloud=cloud._replace(x=x * to_axis),
+        curves=[curve._replace(x=curve.x * to_axis) for curve in curves],
+        predicted=predicted,
+        dated=name in spec.dates,
+    )
+
+
+def _curve(plan: Plan, fit: Fit, reach: Floats, level: int, weight: float) -> scenes.Curve:
+    spec = plan.spec
 
     def along(x: Floats) -> scenes.Curve:
         labels = {
-            a.column: Labels(np.full(len(x), level), fit.design.levels[0]) for a in spec.categories
+            f.column: Labels(np.full(len(x), level), fit.design.levels[0]) for f in spec.categories
         }
         rows = Block(0, len(x), {spec.numeric[0]: Numbers(x)}, labels)
-        weights = np.full(len(x), weight if weight > 0 else math.nan)
-        return scenes.Curve(
-            x, predict(fit, rows, weights, plan.options.confidence, False).intervals
-        )
+        found = predict(fit, Queries(rows, np.full(len(x), weight), option=None), plan.confidence)
+        return scenes.Curve(x, found.intervals)
 
     # Some of the data's own values resolve a bend where they crowd, and are in every term's domain.
     own = np.unique(np.append(reach[:: len(reach) // 100 + 1], [reach.min(), reach.max()]))

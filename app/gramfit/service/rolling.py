@@ -3,93 +3,129 @@
 import numpy as np
 
 from gramfit.arrays import Ints, Mask
-from gramfit.design.blocks import missing_cell
-from gramfit.design.levels import designs_of, refuse_identifiers
+from gramfit.design.blocks import DesignBlock, missing_cell, part_of
+from gramfit.design.levels import check_levels, designs_of
+from gramfit.design.periods import Periods
+from gramfit.design.specification import Specification
 from gramfit.errors import GramfitError, Notice, WarningCode, listed, quoted
-from gramfit.model.accumulate import Tally, no_rows
+from gramfit.model.design_data import DesignData
 from gramfit.model.rows import joined, take
-from gramfit.model.selection import RowRules, read, select
-from gramfit.model.summing import layout_for
-from gramfit.model.verdict import dropped_notice
+from gramfit.model.selection import RowRules, Selected, read, select
+from gramfit.model.summing import layout_for, sums_of
+from gramfit.model.tally import Tally, no_rows, tally_of
 from gramfit.model.windows import Rolled, roll
-from gramfit.reporting.fit_reply import warnings_of
+from gramfit.reporting.fit_reply import coefficient_table
+from gramfit.reporting.warnings import dropped_notice, plain_notices, warnings_of
+from gramfit.runtime.job import raise_if_cancelled
 from gramfit.runtime.limits import Limits
 from gramfit.schemas.call_replies import RollingReply
-from gramfit.schemas.calls import RollingOptions
+from gramfit.schemas.option_table import LEAST_SQUARES, RollingOptions
 from gramfit.service.dataset import Dataset
-from gramfit.service.fitting import Plan, plan_for
+from gramfit.service.modelling import specification_for
+from gramfit.service.plan import row_rules
+from gramfit.stats import verdict
 from gramfit.table import SECONDS_IN, Block, Kind, Numbers
+
+# Windows with a far point are fitted one by one from their rows, until this many have been taken.
+# Each costs as much again as a thousand rows do.
+_MOST_REFITTED = 10**7
 
 # Times are compared as whole microseconds, so that rounding moves no row over a window's edge.
 _TICKS = 1e6
 
 
-def fit_rolling(options: RollingOptions, data: Dataset, limits: Limits) -> RollingReply:
-    by = options.order_by
-    plan = _plan(options, data, limits)
-    spec, rules = plan.spec, plan.rules
-    table = joined(read(spec, data.table, rules, numbers=[] if by is None else [by]))
+def fit_rolling(options: RollingOptions, dataset: Dataset, limits: Limits) -> RollingReply:
+    """Answer /v1/fit/rolling."""
+    by, (spec, ignored), rules = (
+        options.order_by,
+        specification_for(options, dataset, limits),
+        row_rules(options),
+    )
+    _refuse_unknown_unit(options, dataset)
+    table = joined(read(spec, dataset.table, rules, numbers=[] if by is None else [by]))
     order, block = np.arange(table.size), table
     if by is not None:
         order = _in_order(table, by, rules)
         block, rules = take(table, rules, order)
     selected = select(spec, rules, block) if block.size else None
-    tally = _tally(table, order, np.zeros(0, np.int64) if selected is None else selected.dropped)
+    tally = _tally(table, by, order, selected)
     if selected is None or selected.rows is None:
         raise no_rows(tally)
+    periods, rows = Periods(spec), selected.rows
+    periods.add(block)
+    periods.check()
 
-    if isinstance(options.window, int):
-        stops = np.arange(min(options.window, block.size + 1), block.size + 1)
-        starts = np.arange(len(stops))
-    else:
-        assert by is not None
-        seconds = SECONDS_IN[options.time_unit]
-        starts, stops = _by_duration(block.numbers[by], seconds, options.window.total_seconds())
-    step = min(options.step, block.size)
-    starts, stops = starts[::step], stops[::step]
-    end_rows, rows = order[stops - 1], selected.rows
+    starts, stops = _windows(options, block)
+    end_rows = order[stops - 1]
     if rows.usable is not None:
         starts, stops = np.searchsorted(rows.usable, [starts, stops])
     layout = layout_for(spec, rows.levels, rows.values.shape[1], limits)
-    refuse_identifiers(spec, layout.counts, rows.values.shape[1])
+    check_levels(spec, rows.levels, rows.values.shape[1])
     designs = designs_of(spec, rows.levels, layout)
     rolled = roll(designs, rows, starts, stops, limits)
-    notices = [
-        *plan.notices,
-        *([dropped_notice(tally)] if tally.dropped else ()),
-        *_notices(rolled, end_rows),
-    ]
-    return {
+    _refit_far_points(rolled, spec, rows, starts, stops, limits)
+    dropped = [dropped_notice(tally)] if tally.dropped else []
+    document: RollingReply = {
         "terms": list(designs[0].names),
         "end_row": end_rows,
         "estimates": rolled.estimates,
         "std_errors": rolled.errors,
         "r_squared": rolled.r_squared,
         "rank": rolled.ranks,
-        "warnings": warnings_of(notices),
+        "warnings": warnings_of([*ignored, *dropped, *_notices(rolled, end_rows)]),
     }
+    if rows.levels:
+        document["baselines"] = {**designs[0].baselines}
+    return document
 
 
-def _plan(options: RollingOptions, data: Dataset, limits: Limits) -> Plan:
+def _refuse_unknown_unit(options: RollingOptions, dataset: Dataset) -> None:
     by = options.order_by
-    # In a table of a time and a target alone, the time is also what explains it.
-    alone = set(data.table.names) == {by, options.target} or data.predictors is not None
-    known = by in data.table.names
-    plan = plan_for(
-        options, data, limits, () if by is None or (alone and known) else (("order_by", by),)
-    )
-    timed = by is not None and not isinstance(options.window, int)
-    if (
-        timed
-        and data.table.kinds([by or ""]) == [Kind.NUMBER]
-        and "time_unit" not in options.model_fields_set
-    ):
+    if by is None or isinstance(options.window, int) or "time_unit" in options.model_fields_set:
+        return
+    if dataset.table.kinds([by]) == [Kind.NUMBER]:
         detail = (
-            f"Column {quoted(by or '')} holds numbers, not dates. To measure a duration along it, "
-            "say what they count with time_unit."
+            f"Column {quoted(by)} holds numbers, not dates. To measure a duration along it, say "
+            "what they count with time_unit."
         )
-        raise GramfitError("invalid_option", detail, option="time_unit", column=by or "")
-    return plan
+        raise GramfitError("invalid_option", detail, option="time_unit", column=by)
+
+
+def _windows(options: RollingOptions, block: Block) -> tuple[Ints, Ints]:
+    """Each window's first row, and the row after its last."""
+    if isinstance(options.window, int):
+        stops = np.arange(min(options.window, block.size + 1), block.size + 1)
+        starts = np.arange(len(stops))
+    else:
+        times, seconds = block.numbers[options.order_by or ""], SECONDS_IN[options.time_unit]
+        starts, stops = _by_duration(times, seconds, options.window.total_seconds())
+    step = min(options.step, block.size)
+    return starts[::step], stops[::step]
+
+
+def _refit_far_points(
+    rolled: Rolled,
+    spec: Specification,
+    rows: DesignBlock,
+    starts: Ints,
+    stops: Ints,
+    limits: Limits,
+) -> None:
+    """A window whose sums cannot resolve its residuals takes them from its rows."""
+    far = np.flatnonzero(rolled.findings & verdict.FAR_POINT)
+    rolled.errors[far] = np.nan
+    for window in far[np.cumsum(stops[far] - starts[far] + 1000) <= _MOST_REFITTED].tolist():
+        raise_if_cancelled()
+        some = part_of(rows, slice(starts[window], stops[window]))
+        selected = [Selected(0, some.values.shape[1], some)]
+        data = DesignData(spec, sums_of(spec, some, limits), limits, rows=selected.copy)
+        fit = LEAST_SQUARES.fit(data)
+        table = coefficient_table(fit, 0.95)
+        rolled.estimates[window] = fit.design.in_order(table.estimate)
+        rolled.errors[window] = fit.design.in_order(table.std_error)
+        rolled.findings[window] ^= verdict.FAR_POINT | verdict.PERFECT_FIT * (
+            not fit.covariance.sigma
+        )
 
 
 def _in_order(table: Block, by: str, rules: RowRules) -> Ints:
@@ -103,11 +139,16 @@ def _in_order(table: Block, by: str, rules: RowRules) -> Ints:
     return order[: table.size - np.count_nonzero(gaps)]
 
 
-def _tally(table: Block, order: Ints, dropped: Ints) -> Tally:
-    lacking = np.ones(table.size, np.bool_)
-    lacking[order] = False
-    lacking[order[dropped]] = True
-    return Tally().plus(table, np.flatnonzero(lacking))
+def _tally(table: Block, by: str | None, order: Ints, selected: Selected | None) -> Tally:
+    """Of the table's own rows, of which those in `order` had a place and were selected from."""
+    unplaced = np.ones(table.size, np.bool_)
+    unplaced[order] = False
+    gaps = {} if by is None else {by: unplaced}
+    dropped = unplaced.copy()
+    if selected is not None:
+        dropped[order[selected.dropped]] = True
+        gaps = {**(selected.gaps or {}), **gaps}
+    return tally_of(table, table.size, np.flatnonzero(dropped), gaps)
 
 
 def _by_duration(times: Numbers, unit: int, duration: float) -> tuple[Ints, Ints]:
@@ -121,36 +162,46 @@ def _by_duration(times: Numbers, unit: int, duration: float) -> tuple[Ints, Ints
 
 
 def _notices(rolled: Rolled, end_rows: Ints) -> list[Notice]:
-    count, columns = rolled.estimates.shape
+    count = len(end_rows)
     if not count:
         return [Notice("undefined", "The data is shorter than one window. Use a shorter window.")]
-    lacking = np.isnan(rolled.errors) & ~np.isnan(rolled.estimates)
+
+    def has(findings: int) -> Mask:
+        return np.asarray(rolled.findings & findings > 0)
+
     findings: list[tuple[WarningCode, Mask, str]] = [
         (
             "rank_deficient",
-            rolled.ranks < columns,
+            has(verdict.RANK_DEFICIENT),
             "some term is a combination of earlier ones, and is null. See rank, and use a longer "
             "window",
         ),
         (
             "ill_conditioned",
-            rolled.ill_conditioned,
+            has(verdict.ILL_CONDITIONED),
             "the terms are nearly dependent, so small changes in the data move their coefficients "
             "a lot. Use a longer window, or fewer terms",
         ),
         (
             "perfect_fit",
-            (rolled.errors == 0).any(axis=1),
+            has(verdict.PERFECT_FIT),
             "the residuals cannot be told from rounding, and the errors are 0",
         ),
         (
             "undefined",
-            lacking.any(axis=1) | np.isnan(rolled.r_squared),
+            has(verdict.NO_RESIDUAL_DF | verdict.CONSTANT_TARGET),
             "the errors or R² are null: there are no more rows than terms, or the target is "
             "constant",
         ),
+        (
+            "undefined",
+            has(verdict.FAR_POINT),
+            "the errors are null: far values of the target hide the residuals from the sums, in "
+            "too many windows to fit each from its rows. Check those values, or use a larger step",
+        ),
     ]
-    return [
+    binary = has(verdict.BINARY_TARGET).any()
+    return plain_notices(verdict.BINARY_TARGET * int(binary)) + [
         Notice(
             code,
             f"In {len(rows):,} of {count:,} windows (end_row "

@@ -9,14 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from gramfit.readers.arrow.parquet_pages import page_sizes
+from gramfit.readers.arrow.parquet_pages import read_chunks, read_page_sizes
 from gramfit.readers.byte_scan import characters_of
+from gramfit.readers.cells.missing_codes import MissingCodes
 from gramfit.readers.csv.records import scan
 from gramfit.readers.csv.spans import buffers_of, cell_spans, columns_of, packed_words
+from gramfit.reporting.encoding import encode
 from gramfit.runtime.jit import compiled_mark
 from gramfit.runtime.limits import Limits
 from gramfit.service import calls
-from gramfit.service.fitting import encode
 
 _EVERYTHING = {
     "columns": {
@@ -41,6 +42,8 @@ _PLAIN = {"x": [0, 1, 2], "y": [1.0, 3.5, 5.0], "predict_at": [3], "solve_for": 
 
 
 def warm_up() -> None:
+    """Compile every kernel, or load it from the cache."""
+
     def answer(call: calls.Call, request: dict[str, Any]) -> Any:
         return calls.answer_json(call, encode(request), {}, Limits())
 
@@ -49,6 +52,8 @@ def warm_up() -> None:
     answer(calls.FIT, _PLAIN)
     answer(calls.FIT, {**_PLAIN, "standard_errors": "cluster", "cluster": "x", "features": ["x"]})
     answer(calls.FIT, {**_PLAIN, "ridge": 1})
+    # Its terms are solved in another order than the model's, so its analysis is rotated.
+    answer(calls.FIT, {**_EVERYTHING, "formula": "y ~ day^2 + day", "predict_at": None})
     answer(calls.UPDATE, {**_PLAIN, "model": model, "decay": 0.5})
     answer(
         calls.ROLLING, {"rows": [{"x": str(row % 2), "y": row} for row in range(1000)], "window": 3}
@@ -58,7 +63,9 @@ def warm_up() -> None:
     spans, _ = cell_spans(text, scan(text, ord(","), 1)[0][:, :2].copy(), ord(","), np.arange(2))
     valid, _ = buffers_of(text, spans, np.arange(1), packed_words(""))
     columns_of(np.frombuffer(bytes(16)), valid, 1, 1)
-    page_sizes(text, 0, 0, np.arange(0))
+    read_chunks(text, 0, np.zeros((0, 1), np.int64))
+    read_page_sizes(text, 0, np.zeros((0, 1), np.int64))
+    MissingCodes().add(np.zeros(2), lambda row: {"row": row})
     with suppress(OSError):
         compiled_mark().touch()
 

@@ -15,22 +15,13 @@ from gramfit.solver import double_double as dd
 from gramfit.solver.eigenvalue import largest_eigenvalue
 from gramfit.solver.solution import Solution
 
-ILL_CONDITIONED = 100.0
-# Past this, raw coefficients lose half of float64's digits to cancellation.
-_LARGE_OFFSET = 1e8
-# Offsets are to blame when they account for at least half of those digits.
-_OFFSETS_SHARE = 1e4
-
 
 class Conditioning(NamedTuple):
+    """The condition numbers of the columns as they are, and about their means."""
+
     raw: float
     centred: float
     inflation: Floats  # (rank,): proportional to each kept column's variance inflation, centred
-
-
-@kernel
-def offsets_cancel(raw: float, centred: float) -> bool:
-    return raw > max(_LARGE_OFFSET, _OFFSETS_SHARE * centred)
 
 
 @allocating
@@ -60,7 +51,7 @@ def _condition_number(gram: Floats, root: Floats, inflation: Floats) -> float:
 
 @kernel
 def condition_numbers(solution: Solution, intercept: bool) -> Conditioning:
-    """With `intercept`, column 0 is the intercept."""
+    """Return the condition numbers of the kept columns. With `intercept`, that is column 0."""
     raw_gram, raw_root, gram, kept = solution.raw_gram, solution.root, solution.gram, solution.kept
     remainders, pivots, rank = solution.factor.remainders, solution.factor.pivots, len(kept)
     if rank <= intercept:

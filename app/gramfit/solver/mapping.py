@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from gramfit.arrays import Floats, Ints
-from gramfit.runtime.jit import allocating, helper
+from gramfit.runtime.jit import allocating, helper, inlined
 from gramfit.solver import double_double as dd
 from gramfit.solver.expansion import in_sources
 from gramfit.solver.factor import SUM_ERROR, Elimination
@@ -112,5 +112,10 @@ def inverse_root(factor: Elimination, raw: Floats, kept: Ints, size: int) -> Flo
 @helper
 def unscaled(value: float, exponent: int) -> float:
     """value * 2**exponent, or NaN where float64 cannot hold that."""
-    result = math.ldexp(value, exponent)
+    return held(value, math.ldexp(value, exponent))
+
+
+@inlined
+def held(value: float, result: float) -> float:
+    """Return the `result` of scaling a value, or NaN if that has overflowed or vanished."""
     return math.nan if math.isinf(result) or (result == 0.0 and value != 0.0) else result

@@ -1,4 +1,4 @@
-"""A solution applied to rows, in the shifted basis and in double-double."""
+"""Coefficients and their uncertainty applied to rows, in the shifted basis and in double-double."""
 
 import math
 from typing import NamedTuple
@@ -40,11 +40,22 @@ class Projection(NamedTuple):
     dependencies: Floats  # (aliased columns, rows): by how much each row breaks each dependency
 
 
-def projector_of(columns: Columns, basis: Basis, moments: Moments, solution: Solution) -> Projector:
+class Projected(NamedTuple):
+    """What `Projection` is cut from."""
+
+    values: Floats  # (combinations, rows)
+    residuals: Floats
+    squared_lengths: Floats
+
+
+def projector_of(
+    columns: Columns, basis: Basis, moments: Moments, solution: Solution, coefficients: Floats
+) -> Projector:
+    """Prepare to apply working `coefficients` to rows. The solution gives only the directions."""
     factor = solution.factor
     aliased = np.flatnonzero(~factor.resolved[:RESPONSE])
     order = np.concatenate([solution.kept, aliased])
-    combinations = combinations_of(columns, basis, moments.summary, factor, order)
+    combinations = combinations_of(columns, basis, moments.summary, coefficients, factor, order)
     rank, tolerances = len(solution.kept), factor.tolerances[aliased]
     return Projector(combinations, moments.summary, rank, tolerances, solution.blur[-1])
 
@@ -71,12 +82,21 @@ def estimable(projector: Projector, projection: Projection) -> Mask:
 
 @kernel
 def combinations_of(
-    columns: Columns, basis: Basis, summary: Floats, factor: Elimination, order: Ints
+    columns: Columns,
+    basis: Basis,
+    summary: Floats,
+    coefficients: Floats,
+    factor: Elimination,
+    order: Ints,
 ) -> Floats:
+    """Return a projector's combinations, with the directions of the columns in `order`."""
     size, width = len(order), len(factor.resolved)
     working = np.zeros((2, size + 2, width))
-    dd.add_row_multiple(working, 0, (-1.0, 0.0), factor.remainders, size, 0, width)
-    dd.add_row_multiple(working, 1, (1.0, 0.0), factor.remainders, size, 0, width)
+    working[0, 0, size], working[0, 1, size] = -1.0, 1.0
+    for word in range(2):
+        for column in range(size):
+            working[word, 0, column] = coefficients[word, column]
+            working[word, 1, column] = -coefficients[word, column]
     for i in range(size):
         column = order[i]
         scale = (1.0, 0.0)
@@ -95,10 +115,29 @@ def combinations_of(
     return result
 
 
+def rotation(source: Projector, target: Projector, sums: Floats) -> Floats:
+    """Return (target's rank, source's rank): one fit's directions in terms of another's."""
+    product = _between(target.combinations, sums, source.combinations)
+    return product[2 : 2 + target.rank, 2 : 2 + source.rank]
+
+
+@kernel
+def _between(left: Floats, sums: Floats, right: Floats) -> Floats:
+    half, result = np.zeros(right.shape), np.zeros((2, left.shape[2], right.shape[2]))
+    for row in range(sums.shape[1]):
+        for k in range(sums.shape[1]):
+            dd.add_row_multiple(half, row, dd.entry(sums, row, k), right, k, 0, right.shape[2])
+        for k in range(left.shape[2]):
+            dd.add_row_multiple(result, k, dd.entry(left, row, k), half, row, 0, right.shape[2])
+    rounded: Floats = result[0]
+    return rounded
+
+
 @kernel
 def project_rows(
     combinations: Floats, summary: Floats, rank: int, rows: Rows, positions: Ints, blur: float
-) -> tuple[Floats, Floats, Floats]:
+) -> Projected:
+    """Apply each of a projector's combinations to each row."""
     outputs, total = combinations.shape[2], rows.values.shape[1]
     values = np.empty((outputs, total))
     residuals, squared_lengths = np.empty((2, total)), np.empty((2, total))
@@ -140,4 +179,4 @@ def project_rows(
             values[0, row] = 0.0
         if abs(residuals[0, row]) <= noise:
             residuals[0, row] = residuals[1, row] = 0.0
-    return values, residuals, squared_lengths
+    return Projected(values, residuals, squared_lengths)

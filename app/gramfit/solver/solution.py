@@ -11,13 +11,15 @@ from gramfit.solver import double_double as dd
 from gramfit.solver import mapping
 from gramfit.solver.basis import CONSTANT, RESPONSE, SHIFTED_RESPONSE, Basis, working_noise
 from gramfit.solver.expansion import gram_of_targets
-from gramfit.solver.factor import SUM_ERROR, Elimination, Noise, eliminate
+from gramfit.solver.factor import RESOLUTION, SUM_ERROR, Elimination, Noise, eliminate
 from gramfit.solver.moments import Columns, Moments
 from gramfit.solver.products import exponents_of, products_of
 from gramfit.solver.variables import ORIGIN, length_of, scaled
 from gramfit.solver.weights import COUNT, POWER, ROWS, rounding_shares
 
 NO_PENALTIES = np.empty(0)
+# In place of a residual sum of squares that is to be taken from the sums.
+FROM_SUMS = 0.0
 
 
 class Squares(NamedTuple):
@@ -31,10 +33,19 @@ class Squares(NamedTuple):
     constant: bool  # so is `total`
 
 
+class Coefficients(NamedTuple):
+    """A fit's coefficients in the solver's units, in the two bases that `basis` describes."""
+
+    # (2, columns), in double-double and 0 where aliased. Predictions are made from these, since
+    # they do not cancel. They are for the working response, which may be shifted.
+    working: Floats
+    raw: Floats  # (columns,), NaN where aliased
+
+
 class Solution(NamedTuple):
     """In the solver's units: column j and the response are scaled by 2**-exponents[j or -1]."""
 
-    coefficients: Floats  # (columns,), NaN where aliased
+    coefficients: Coefficients
     root: Floats  # (columns, rank): see `inverse_root`
     unit_errors: Floats  # (columns,): the lengths of the rows of `root`
     kept: Ints  # (rank,)
@@ -83,8 +94,13 @@ def _penalised(gram: Floats, basis: Basis, origins: Floats, penalties: Floats) -
 
 
 @kernel
-def solve(columns: Columns, basis: Basis, moments: Moments, penalties: Floats) -> Solution:
-    """Minimise the weighted residual sum of squares, plus sum(penalties * coefficients**2)."""
+def solve(
+    columns: Columns, basis: Basis, moments: Moments, penalties: Floats, residual: float
+) -> Solution:
+    """Minimise the weighted residual sum of squares, plus sum(penalties * coefficients**2).
+
+    `residual` is that sum in the solver's units if it is known from the rows, or else FROM_SUMS.
+    """
     sums, summary, weights = moments
     shares, rows = rounding_shares(weights), int(weights[ROWS])
     size = len(basis.product_of) - 1
@@ -110,6 +126,11 @@ def solve(columns: Columns, basis: Basis, moments: Moments, penalties: Floats) -
         kept[rank] = column
         rank += factor.resolved[column]
     kept = kept[:rank]
+    if residual != FROM_SUMS:
+        for response in (RESPONSE, SHIFTED_RESPONSE):
+            factor.pivots[0, response], factor.pivots[1, response] = residual, 0.0
+            factor.resolved[response] = True
+            factor.tolerances[response] = RESOLUTION * math.sqrt(residual)
     squares = _squares(gram, noise, factor, rank)
     factor.resolved[RESPONSE] = not squares.perfect
 
@@ -120,8 +141,10 @@ def solve(columns: Columns, basis: Basis, moments: Moments, penalties: Floats) -
     mapping.clear_working_noise(factor, gram, blur)
     raw = mapping.raw_remainders(factor, basis.back, origins, size)
     root = mapping.inverse_root(factor, raw, kept, size)
-    coefficients, unit_errors = np.empty(size), np.empty(size)
+    coefficients, unit_errors = Coefficients(np.empty((2, size)), np.empty(size)), np.empty(size)
     for column in range(size):
+        working = dd.negative(dd.entry(factor.remainders, size, column))
+        coefficients.working[0, column], coefficients.working[1, column] = working
         unit_errors[column] = length_of(root[column])
         coefficient = -raw[column, size]
         # Noise is reported as zero, provided that the fitted values stay as they are.
@@ -129,7 +152,7 @@ def solve(columns: Columns, basis: Basis, moments: Moments, penalties: Floats) -
         effect = abs(coefficient) * math.sqrt(abs(raw_gram[column, column]))
         if unknown and effect <= factor.tolerances[size]:
             coefficient = 0.0
-        coefficients[column] = coefficient if factor.resolved[column] else math.nan
+        coefficients.raw[column] = coefficient if factor.resolved[column] else math.nan
     return Solution(
         coefficients,
         root,
@@ -166,12 +189,13 @@ def dependency(solution: Solution, aliased: int) -> dict[int, float]:
 
 @kernel
 def unscale(value: float, exponent: int) -> float:
+    """Return value * 2**exponent, or NaN where float64 cannot hold that."""
     return mapping.unscaled(value, exponent)
 
 
 @kernel
 def unscale_all(values: Floats, exponent: int) -> Floats:
-    """`unscale` for each entry of a matrix."""
+    """Apply `unscale` to each entry of a matrix."""
     result = np.empty(values.shape)
     for row in range(values.shape[0]):
         for column in range(values.shape[1]):

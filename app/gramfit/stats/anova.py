@@ -1,18 +1,20 @@
 """Sequential (type I) analysis of variance, read off the factor."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
+from gramfit.arrays import Floats
 from gramfit.solver.moments import Moments
 from gramfit.solver.solution import Solution, unscale
-from gramfit.stats.inference import Covariance, root_exponent
+from gramfit.stats.inference import Covariance, f_p_value, root_exponent, wald_f
 
 
-class Source(NamedTuple):
+class AnovaRow(NamedTuple):
+    """What one term explains beyond the terms before it."""
+
     term: str
     df: float
     sum_sq: float
@@ -22,33 +24,23 @@ class Source(NamedTuple):
 
 def anova(
     solution: Solution,
-    effects: Sequence[float],
-    term_of: Sequence[int],
-    names: Sequence[str],
     moments: Moments,
-    classical: Covariance,
-) -> list[Source]:
-    """`effects` and `term_of` are per kept column. The intercept's term is -1, and has no row."""
-    exponent = 2 * root_exponent(solution, moments)
-    squares: dict[int, list[float]] = {}
-    for term, effect in zip(term_of, effects, strict=True):
-        if term >= 0:
-            squares.setdefault(term, []).append(
-                effect * effect if abs(effect) > solution.blur[-1] else 0.0
-            )
-    dfs = np.array([len(parts) for parts in squares.values()])
-    sums = np.array([math.fsum(parts) for parts in squares.values()])
-    fs = sums / dfs / (classical.sigma**2 or math.nan)
-    columns = zip(
-        squares,
-        dfs.tolist(),
-        sums,
-        fs.tolist(),
-        special.fdtrc(dfs, classical.df, fs).tolist(),
-        strict=True,
-    )
-    table = [
-        Source(names[term], df, unscale(total, exponent), f, p) for term, df, total, f, p in columns
-    ]
-    residual = unscale(solution.squares.residual, exponent)
-    return [*table, Source("residuals", classical.df, residual, math.nan, math.nan)]
+    effects: Floats,
+    directions: Floats,
+    terms: Mapping[str, Sequence[int]],
+    covariance: Covariance,
+) -> list[AnovaRow]:
+    """Test each term by Wald's F under the given covariance, and end with the residuals.
+
+    `effects` (rank,) is the response along each kept column, less those before it. `directions`
+    (rank, rank) has the same axes in the covariance's terms, and `terms` lists each term's.
+    """
+    exponent, table = 2 * root_exponent(solution, moments), []
+    effects = np.where(np.abs(effects) > solution.blur[-1], effects, 0.0)
+    for name, axes in terms.items():
+        own = effects[axes]
+        f = wald_f(covariance, directions[axes], own)
+        p_value = f_p_value(f, len(axes), covariance.df)
+        table.append(AnovaRow(name, len(axes), unscale(math.fsum(own**2), exponent), f, p_value))
+    df, residual = max(moments.n - len(solution.kept), 0), solution.squares.residual
+    return [*table, AnovaRow("residuals", df, unscale(residual, exponent), math.nan, math.nan)]

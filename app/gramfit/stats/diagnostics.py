@@ -32,7 +32,7 @@ def variance_inflation(solution: Solution, centred: Floats) -> Floats:
     """(columns,): about the mean if the model spans a constant. NaN where aliased or constant."""
     gram = centred if solution.squares.spans_constant else solution.raw_gram
     lengths = np.sqrt(gram.diagonal()[:-1])
-    defined = ~np.isnan(solution.coefficients) & (lengths > 0)
+    defined = ~np.isnan(solution.coefficients.raw) & (lengths > 0)
     with np.errstate(over="ignore"):
         return np.where(defined, (lengths * solution.unit_errors) ** 2, np.nan)
 

@@ -2,10 +2,11 @@
 
 import math
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy import special
+from scipy.special import cython_special
 
 from gramfit.arrays import Floats
 from gramfit.runtime.jit import kernel
@@ -13,6 +14,8 @@ from gramfit.solver.basis import CONSTANT, RESPONSE, SHIFTED_RESPONSE
 from gramfit.solver.factor import RESOLUTION
 from gramfit.solver.moments import Moments
 from gramfit.solver.solution import Solution
+
+ErrorKind = Literal["classical", "HC0", "HC1", "HC2", "HC3", "HAC", "cluster"]
 
 # An exact zero, after the float64 products that robust errors are made of.
 _UNRELATED = 1e-9
@@ -26,12 +29,18 @@ class Covariance(NamedTuple):
 
     sigma: float  # NaN where there is no inference
     df: float  # of t, and of F's denominator
+    kind: ErrorKind | None = "classical"  # None for an estimator that has no covariance
+    clusters: tuple[int, ...] = ()  # how many there are in each column of them
     root: Floats | None = None  # (rank, any)
     unknown: Floats | None = None  # (rank, any): unit directions whose variance has no estimate
 
 
+NO_COVARIANCE = Covariance(math.nan, 0, None)
+
+
 @kernel
 def classical_sigma(squares: float, df: float) -> float:
+    """Return the residual standard error, or NaN without degrees of freedom."""
     return math.sqrt(squares / df) if df > 0 else math.nan
 
 
@@ -50,6 +59,21 @@ def t_quantiles(dfs: Floats, confidence: float) -> Floats:
 @lru_cache(maxsize=1024)
 def t_quantile(df: float, confidence: float) -> float:
     return float(t_quantiles(np.array([df], np.float64), confidence)[0])
+
+
+# The ufuncs of the same names take longer to call than to compute. Both work from the tail, where a
+# small p-value keeps its digits.
+_t_tail, _f_tail = cython_special.stdtr, cython_special.fdtrc
+
+
+def t_p_value(t: float, df: float) -> float:
+    """Return the two-sided p-value of Student's t."""
+    return float(2 * _t_tail(df, -abs(t)))
+
+
+def f_p_value(f: float, tested: float, df: float) -> float:
+    """Return the p-value of F with `tested` and `df` degrees of freedom."""
+    return float(_f_tail(float(tested), float(df), f))
 
 
 def spread_along(errors: Covariance, directions: Floats, lengths: Floats) -> Floats:
@@ -80,18 +104,27 @@ def root_exponent(solution: Solution, moments: Moments) -> int:
     return int(solution.exponents[-1]) + moments.weight_power // 2
 
 
-def wald_statistic(solution: Solution, errors: Covariance) -> float:
-    """For the hypothesis that the fit is a constant, or zero if it cannot be one."""
-    assert errors.root is not None
-    tested = np.eye(len(solution.kept))
-    if solution.squares.spans_constant:
-        tested = np.linalg.qr(effects(solution, CONSTANT)[:, None], mode="complete").Q[:, 1:].T
-    if errors.unknown is not None and (np.abs(tested @ errors.unknown) > _UNRELATED).any():
+def wald_f(covariance: Covariance, tested: Floats, estimates: Floats) -> float:
+    """Return F for the hypothesis that the fit is 0 along orthonormal rows, `tested` (any, rank).
+
+    `estimates` are the fit along those rows. F is NaN where their covariance is singular.
+    """
+    if covariance.root is None:
+        return float(estimates @ estimates) / len(estimates) / (covariance.sigma**2 or math.nan)
+    if covariance.unknown is not None and (np.abs(tested @ covariance.unknown) > _UNRELATED).any():
         return math.nan
-    root = tested @ errors.root
+    root = tested @ covariance.root
     if root.shape[1] < len(root):
         return math.nan
     axes, spreads, _ = np.linalg.svd(root, full_matrices=False)
-    if spreads[-1] <= RESOLUTION * max(spreads[0], errors.sigma):
+    if spreads[-1] <= RESOLUTION * max(spreads[0], covariance.sigma):
         return math.nan
-    return float(np.sum((axes.T @ (tested @ response_effects(solution)) / spreads) ** 2))
+    return float(np.sum((axes.T @ estimates / spreads) ** 2)) / len(estimates)
+
+
+def overall_f(solution: Solution, covariance: Covariance) -> float:
+    """Return Wald's F for the hypothesis that the fit is a constant, or 0 if it cannot be one."""
+    tested = np.eye(len(solution.kept))
+    if solution.squares.spans_constant:
+        tested = np.linalg.qr(effects(solution, CONSTANT)[:, None], mode="complete").Q[:, 1:].T
+    return wald_f(covariance, tested, tested @ response_effects(solution))

@@ -1,6 +1,7 @@
 """How much each row bears on the fit."""
 
 import math
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ class Influence(NamedTuple):
 
     rows: Ints  # their numbers in the table
     clusters: Labels | None
+    times: Floats  # (2, rows): what orders the rows, in double-double. Empty if nothing does
     weights: Floats
     directions: Floats  # (rank, rows)
     fitted: Floats
@@ -32,8 +34,14 @@ class Influence(NamedTuple):
 
 
 def influence_of(
-    solution: Solution, projection: Projection, rows: Ints, weights: Floats, clusters: Labels | None
+    solution: Solution,
+    projection: Projection,
+    rows: Ints,
+    weights: Floats,
+    clusters: Labels | None,
+    times: Floats,
 ) -> Influence:
+    """Measure some rows, which have been projected on a solution."""
     factor = solution.factor
     residuals, leverage, one_minus_leverage, without = _measures(
         projection.residuals,
@@ -49,6 +57,7 @@ def influence_of(
     return Influence(
         rows,
         clusters,
+        times,
         weights,
         directions,
         fitted,
@@ -57,6 +66,18 @@ def influence_of(
         one_minus_leverage,
         without,
     )
+
+
+def in_time_order(parts: Sequence[Influence], most: int) -> Iterator[Influence]:
+    """Yield rows that have no clusters again, by their times and up to `most` at once."""
+    whole = {
+        name: np.concatenate([getattr(part, name) for part in parts], axis=-1)
+        for name in Influence._fields
+        if name != "clusters"
+    }
+    order = np.lexsort(whole["times"][::-1])
+    for rows in np.split(order, range(most, len(order), most)):
+        yield Influence(clusters=None, **{name: whole[name].take(rows, -1) for name in whole})
 
 
 @kernel

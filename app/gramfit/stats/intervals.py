@@ -6,9 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gramfit.arrays import Floats, Ints, Mask
-from gramfit.runtime.jit import allocating, helper, kernel
-from gramfit.solver.basis import RESPONSE
-from gramfit.solver.mapping import unscaled
+from gramfit.runtime.jit import allocating, inlined, kernel
+from gramfit.solver.mapping import held
 from gramfit.solver.solution import Solution
 from gramfit.solver.variables import EXPONENT, MAXIMUM, MINIMUM, ORIGIN
 
@@ -35,23 +34,59 @@ class Line(NamedTuple):
     target_shifted: bool
 
 
-@helper
+@inlined
+def _scaled(value: float, half: float, rest: float) -> float:
+    return held(value, value * half * rest)
+
+
+@inlined
 def _scatter(margin: Margin, weight: float) -> float:
     return margin.sigma / math.sqrt(weight) / math.sqrt(margin.weight_scale)
 
 
 @kernel
 def fill_predictions(
-    result: Floats, fitted: Floats, spreads: Floats, weights: Floats, margin: Margin, exponent: int
+    result: Floats,
+    start: int,
+    fitted: Floats,
+    spreads: Floats,
+    weights: Floats,
+    margin: Margin,
+    exponent: int,
 ) -> None:
-    """(PREDICTION_ROWS, rows), on the fitted scale and in the caller's units."""
+    """Fill in (PREDICTION_ROWS, rows) from `start` on, in the caller's units on the fitted scale."""
+    # In two steps, since one power of two could be out of range where the result is not.
+    half, rest = math.ldexp(1.0, exponent // 2), math.ldexp(1.0, exponent - exponent // 2)
+    value, low, high = result[0, start:], result[1, start:], result[2, start:]
+    lowest, highest, scatters = result[3, start:], result[4, start:], result[5, start:]
     for row in range(len(fitted)):
-        scatter = _scatter(margin, weights[row])
-        narrow = margin.quantile * spreads[row]
-        wide = margin.quantile * math.hypot(spreads[row], scatter)
-        for index, offset in enumerate((0.0, -narrow, narrow, -wide, wide)):
-            result[index, row] = unscaled(fitted[row] + offset, exponent)
-        result[-1, row] = math.ldexp(scatter, exponent)
+        scatter, spread = _scatter(margin, weights[row]), spreads[row]
+        # hypot, without the call that would keep the loop from being vectorised.
+        larger, smaller = max(spread, scatter), min(spread, scatter)
+        both = larger * math.sqrt(1 + (smaller / larger) ** 2) if larger > 0 else 0.0
+        narrow = margin.quantile * spread
+        wide = margin.quantile * both + (spread + scatter) * 0.0  # NaN if either is
+        value[row] = _scaled(fitted[row], half, rest)
+        low[row] = _scaled(fitted[row] - narrow, half, rest)
+        high[row] = _scaled(fitted[row] + narrow, half, rest)
+        lowest[row] = _scaled(fitted[row] - wide, half, rest)
+        highest[row] = _scaled(fitted[row] + wide, half, rest)
+        scatters[row] = scatter * half * rest
+
+
+@kernel
+def lost_predictions(tables: Floats, weights: Floats, has_inference: bool) -> Mask:
+    """Say which rows of (fits, fields, rows) lack a value or a bound that they ought to have.
+
+    Only a fit with inference has bounds, and only a row with a weight has the last two.
+    """
+    lost = np.zeros((tables.shape[0], tables.shape[2]), np.bool_)
+    for fit in range(len(tables)):
+        for row in range(len(weights)):
+            expected = 1 if not has_inference else 3 if math.isnan(weights[row]) else 5
+            for field in range(expected):
+                lost[fit, row] |= not math.isfinite(tables[fit, field, row])
+    return lost
 
 
 @kernel
@@ -83,6 +118,7 @@ def _whitened(solution: Solution, column: int, sigma: float, root: Floats) -> Fl
 @kernel
 def fill_readings(
     result: Floats,
+    coefficients: Floats,
     solution: Solution,
     summary: Floats,
     line: Line,
@@ -91,14 +127,15 @@ def fill_readings(
     margin: Margin,
     root: Floats,
 ) -> None:
-    """(3, targets): the term's value and Fieller's interval. `root` is empty for classical errors.
+    """Fill in (3, targets): the term's value and Fieller's interval.
 
+    `coefficients` are the working ones, and `root` is empty for classical errors.
     With d the distance from the solution, the interval is where (slope d)² <= c + 2 b d + a d²,
     the right side being t² times the variance of a new observation less the fit.
     """
     result[:] = math.nan
-    remainders, intercept = solution.factor.remainders[0], line.intercept
-    slope = -remainders[RESPONSE, intercept]
+    intercept = line.intercept
+    slope = coefficients[0, intercept]
     if len(solution.kept) <= intercept or not slope:
         return
     # The direction of a row is `intercept * fixed + u * moving`.
@@ -108,7 +145,7 @@ def fill_readings(
     target_origin = math.ldexp(summary[ORIGIN, line.target] * line.target_shifted, exponent)
     for row in range(len(targets)):
         response = math.ldexp(targets[row], exponent) - target_origin
-        centre = (response + intercept * remainders[RESPONSE, 0]) / slope
+        centre = (response - intercept * coefficients[0, 0]) / slope
         a, b, c = 0.0, 0.0, (margin.quantile * _scatter(margin, weights[row])) ** 2
         for k in range(len(moving)):
             at_centre = margin.quantile * (intercept * fixed[k] + moving[k] * centre)

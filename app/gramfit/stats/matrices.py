@@ -21,7 +21,7 @@ def covariance(solution: Solution, errors: Covariance) -> Floats:
     """(columns, columns), NaN in the rows and columns of aliased terms."""
     lengths = solution.unit_errors
     spreads = spread_along(errors, solution.root.T, lengths)
-    spreads[np.isnan(solution.coefficients)] = np.nan
+    spreads[np.isnan(solution.coefficients.raw)] = np.nan
     # Correlations first: the squares of the roots' entries may be beyond float64.
     roots = solution.root / np.where(lengths > 0, lengths, 1.0)[:, None]
     if errors.root is not None:

@@ -7,7 +7,6 @@ or of their totals over sliding windows.
 
 import math
 from collections.abc import Sequence
-from typing import Literal
 
 import numpy as np
 
@@ -16,10 +15,8 @@ from gramfit.errors import GramfitError, quoted
 from gramfit.runtime.jit import kernel
 from gramfit.runtime.job import reserve
 from gramfit.solver.outer_products import add_vectors, empty_sums, root_of
-from gramfit.stats.inference import Covariance
+from gramfit.stats.inference import Covariance, ErrorKind
 from gramfit.stats.influence import Influence
-
-ErrorKind = Literal["classical", "HC0", "HC1", "HC2", "HC3", "HAC", "cluster"]
 
 
 def _scores(influence: Influence, inflation: Floats | float = 1.0) -> Floats:
@@ -36,6 +33,7 @@ class Heteroskedastic:
         self.forced_rows: list[int] = []
 
     def add(self, influence: Influence) -> None:
+        """Take in the next rows."""
         inflation: Floats | float = 1.0
         if self._kind in ("HC2", "HC3"):
             forced = influence.one_minus_leverage == 0
@@ -51,7 +49,8 @@ class Heteroskedastic:
                 self.forced_rows += influence.rows[forced].tolist()
         add_vectors(self._sums, _scores(influence, inflation))
 
-    def errors(self, classical: Covariance, n: int) -> Covariance:
+    def covariance(self, classical: Covariance, n: int) -> Covariance:
+        """Return the sandwich of all `n` rows."""
         factor = n / classical.df if self._kind == "HC1" else 1.0
         unknown = np.hstack(self._unknown) if self._unknown else None
         return classical._replace(root=root_of(self._sums) * math.sqrt(factor), unknown=unknown)
@@ -70,6 +69,7 @@ class NeweyWest:
         self._waiting = 0
 
     def add(self, influence: Influence) -> None:
+        """Take in the next rows."""
         self._pending.append(_scores(influence))
         self._waiting += len(influence.rows)
         if self._waiting >= self._lags:
@@ -83,7 +83,8 @@ class NeweyWest:
         add_vectors(self._sums, windows if lags else scores)
         self._pending, self._waiting = [scores[:, scores.shape[1] - lags :].copy()], 0
 
-    def errors(self, classical: Covariance, n: int) -> Covariance:
+    def covariance(self, classical: Covariance, n: int) -> Covariance:
+        """Return the sandwich of all `n` rows."""
         if self._lags:
             self._pending.append(np.zeros((self._sums.shape[1], self._lags)))
             self._add_windows()
@@ -109,6 +110,7 @@ class Clustered:
         self._numbered: Ints = np.zeros(0, np.int64)
 
     def add(self, influence: Influence) -> None:
+        """Take in the next rows."""
         assert influence.clusters is not None
         codes, levels = influence.clusters
         if levels is not self._levels:
@@ -124,7 +126,8 @@ class Clustered:
         self._occurs[clusters] = True
         _add_by_cluster(self._totals, clusters, _scores(influence))
 
-    def errors(self, classical: Covariance, n: int) -> Covariance:
+    def covariance(self, classical: Covariance, n: int) -> Covariance:
+        """Return the sandwich of all `n` rows."""
         count = int(self._occurs.sum())
         if count < 2:
             detail = (
@@ -132,10 +135,14 @@ class Clustered:
                 "has 1. Cluster by another column, or use HC3."
             )
             raise GramfitError("invalid_value", detail, column=self._column, option="cluster")
+        if not classical.sigma > 0 or not len(self._totals):
+            return classical._replace(df=min(classical.df, count - 1), clusters=(count,))
         sums = empty_sums(len(self._totals))
         add_vectors(sums, self._totals)
         factor = count / (count - 1) * (n - 1) / classical.df
-        return classical._replace(root=root_of(sums) * math.sqrt(factor), df=count - 1)
+        return classical._replace(
+            root=root_of(sums) * math.sqrt(factor), df=count - 1, clusters=(count,)
+        )
 
 
 Sandwich = Heteroskedastic | NeweyWest | Clustered

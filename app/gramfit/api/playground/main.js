@@ -7,6 +7,13 @@ import { showFit, showPlot } from "./results.js";
 import { asCurl, asPython } from "./snippets.js";
 
 const TYPING_PAUSE = 500;
+// The service refuses an option that would change nothing in a picture.
+const NOT_DRAWN = {
+  fit: [],
+  coefficients: ["predict_at"],
+  residuals: ["predict_at", "standard_errors"],
+  correlation: ["predict_at", "standard_errors"],
+};
 
 let running = new AbortController();
 let drawing = new AbortController();
@@ -23,9 +30,10 @@ async function draw() {
   drawing.abort();
   const { signal } = (drawing = new AbortController());
   const kind = document.querySelector("[name=kind]:checked").value;
+  const options = shown.options.filter(([name]) => !NOT_DRAWN[kind].includes(name));
   byId("error-plot").hidden = true;
   try {
-    const response = await post("v1/plot", { ...shown, options: [...shown.options, ["kind", kind]] }, signal);
+    const response = await post("v1/plot", { ...shown, options: [...options, ["kind", kind]] }, signal);
     const picture = await response.blob();
     if (!signal.aborted) showPlot(picture, `The ${kind} plot of ${byId("equation").textContent}`);
   } catch (error) {

@@ -26,10 +26,12 @@ function dependency({ term, depends_on: parts }) {
   return `${term} = ${sum.join(" + ").replaceAll("+ −", "− ") || "0"}`;
 }
 
-function verdict({ status, aliased, centered_condition_number: condition }) {
+function verdict({ status, aliased, not_identified: involved, centered_condition_number: condition }) {
   if (status === "rank_deficient") {
     const relations = aliased.slice(0, 5).map(dependency).join("; ");
-    return ["Redundant columns. ", `In every row, ${relations}. Such a column adds nothing, so it is left out.`];
+    const kept = involved.filter((name) => !aliased.some(({ term }) => term === name));
+    const open = kept.length ? ` The numbers for ${kept.slice(0, 8).join(", ")} depend on which term was dropped.` : "";
+    return ["Redundant columns. ", `In every row, ${relations}. Such a column adds nothing, so it is left out.${open}`];
   }
   const measure = `(condition number ${number(condition, 3)})`;
   return status === "ok"
@@ -46,6 +48,7 @@ export function showFit(reply, predictedAt) {
     "Residual error": number(statistics.residual_std_error, 4),
     "p-value of F": pValue(statistics.f_p_value),
     Rows: statistics.n.toLocaleString("en"),
+    ...Object.fromEntries(Object.entries(reply.baselines ?? {}).map(([name, level]) => [`Baseline of ${name}`, level])),
   };
   byId("statistics").replaceChildren(
     ...Object.entries(figures).map(([name, value]) =>
@@ -66,7 +69,7 @@ export function showFit(reply, predictedAt) {
       number(row.estimate, 6),
       number(row.std_error, 4),
       number(row.t_value, 3),
-      pValue(row.p_value),
+      conditioning.not_identified.includes(row.term) ? "not identified" : pValue(row.p_value),
       interval(row.ci_lower, row.ci_upper),
     ]),
   );

@@ -1,4 +1,4 @@
-"""The algebra of terms, as in R: from a formula to the description of a model."""
+"""The algebra of terms, as in R: from a formula to the terms of a model."""
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache, reduce
@@ -7,9 +7,10 @@ from operator import or_
 from gramfit.design.formula.expression import column, columns_in
 from gramfit.design.formula.factors import factor_of, raised, target_of, whole_number
 from gramfit.design.formula.grammar import Node, invalid, parse
-from gramfit.design.terms import Description, Factor, numeric_factor, power_part, predictors_of
+from gramfit.design.terms import Factor, numeric_factor, power_part, predictors_of
 from gramfit.errors import quoted
 from gramfit.runtime.limits import Limits
+from gramfit.table import TimeUnit
 
 # A term is a set of factors, one bit each. A dict serves as an ordered set of them.
 Terms = dict[int, None]
@@ -22,14 +23,15 @@ class Formula:
     """A parsed formula, not yet tied to a table."""
 
     def __init__(self, text: str, limits: Limits) -> None:
-        self.text, self.limits = text, limits
-        left, self._right = parse(text, limits)
+        self.limits = limits
+        left, self.right = parse(text, limits)
+        left = _quoted(left)  # where pi can only be a column
         self.target = target_of(left)
         self.target_column = columns_in(self.target)[0]
         self.has_dot = False
         # Where each column is first named.
         self.positions: dict[str, int] = {}
-        for side in (left, self._right):
+        for side in (left, self.right):
             self._locate(side)
 
     def _locate(self, node: Node) -> None:
@@ -40,30 +42,39 @@ class Formula:
             for child in node.children:
                 self._locate(child)
 
-    def describe(self, others: Sequence[str]) -> Description:
-        """`others` are the columns that a dot stands for."""
-        algebra = _Algebra(others, self.limits)
-        bits = sorted(algebra.terms(self._right, adding=True), key=int.bit_count)
-        factors = list(algebra.factors)
-        terms = tuple(
-            tuple(factors[i] for i in range(term.bit_length()) if term >> i & 1) for term in bits
-        )
-        if not terms and not algebra.intercept:
-            raise invalid(self._right.position, "nothing is left to fit. Add a term.")
-        if self.target_column in predictors_of(terms):
-            problem = f"the target {quoted(self.target_column)} cannot also be a predictor."
-            raise invalid(self._right.position, problem)
-        return Description(self.text.strip(), self.target, algebra.intercept, terms)
+
+def _quoted(node: Node) -> Node:
+    kind = "quoted" if node.kind == "name" else node.kind
+    return node._replace(kind=kind, children=tuple(map(_quoted, node.children)))
 
 
 parse_formula = lru_cache(maxsize=256)(Formula)
 
 
+@lru_cache(maxsize=64)
+def expanded(
+    formula: Formula, others: tuple[str, ...], time_unit: TimeUnit
+) -> tuple[bool, tuple[tuple[Factor, ...], ...]]:
+    """Return whether there is an intercept, and the terms. A dot stands for the `others`."""
+    algebra, position = _Algebra(others, time_unit, formula.limits), formula.right.position
+    bits = sorted(algebra.terms(formula.right, adding=True), key=int.bit_count)
+    factors = list(algebra.factors)
+    terms = tuple(
+        tuple(factors[i] for i in range(term.bit_length()) if term >> i & 1) for term in bits
+    )
+    if not terms and not algebra.intercept:
+        raise invalid(position, "nothing is left to fit. Add a term.")
+    if formula.target_column in predictors_of(terms):
+        problem = f"the target {quoted(formula.target_column)} cannot also be a predictor."
+        raise invalid(position, problem)
+    return algebra.intercept, terms
+
+
 class _Algebra:
-    def __init__(self, others: Sequence[str], limits: Limits) -> None:
+    def __init__(self, others: Sequence[str], time_unit: TimeUnit, limits: Limits) -> None:
         self.factors: dict[Factor, int] = {}
         self.intercept = True
-        self._others, self._limits = others, limits
+        self._others, self._time_unit, self._limits = others, time_unit, limits
         self._pairs = 0
 
     def terms(self, node: Node, adding: bool | None) -> Terms:
@@ -81,7 +92,7 @@ class _Algebra:
         if kind == "power":
             return self._power(*children)
         if kind not in ("product", "interaction"):
-            return {self._bit(factor_of(node, self._limits)): None}
+            return {self._bit(factor_of(node, self._time_unit, self._limits)): None}
         result = self.terms(children[0], None)
         for operator, child in zip(text[1:], children[1:], strict=True):
             right = self.terms(child, None)
@@ -118,7 +129,7 @@ class _Algebra:
         while inner.kind == "group":
             inner = inner.children[0]
         if inner.kind in ("name", "quoted", "call"):
-            factor = raised(factor_of(inner, self._limits), exponent, self._limits)
+            factor = raised(factor_of(inner, self._time_unit, self._limits), exponent, self._limits)
             if factor is not None:
                 return {self._bit(factor): None}
         result = terms = self.terms(base, None)

@@ -16,6 +16,7 @@ class Expression(NamedTuple):
     number                      its spelling         itself
     sum, product   operands     an operator for each
     negative, power, or a function's name: operands alone
+    response                    its number, in a block that an estimator gives
     sine, cosine   the time     the harmonic         the period
     """
 
@@ -61,6 +62,8 @@ def written(expression: Expression, beside: str = "") -> str:
         return formula_name(text)
     if op == "number":
         return text
+    if op == "response":
+        return f"response {text}"
     if op in ("sine", "cosine"):
         turns = f"{2 * int(text)}*pi*{written(args[0], 'product')}/{number_text(value)}"
         return f"{op[:3]}({turns})"

@@ -18,8 +18,11 @@ from gramfit.design.formula.grammar import Node, invalid
 from gramfit.design.terms import Factor, Part, numeric_factor, power_part, term_name
 from gramfit.errors import quoted, suggestion
 from gramfit.runtime.limits import Limits
+from gramfit.table import SECONDS_IN, TimeUnit
 
-_TERM_FUNCTIONS = ("I", "poly", "C", "factor", "fourier")
+_TERM_FUNCTIONS = ("I", "poly", "C", "factor", "lower", "fourier")
+# A year is a Julian one, so that leap days do not shift its wave.
+_PERIOD_SECONDS = {"day": 86400, "week": 7 * 86400, "year": 31_557_600}
 _TARGET_FUNCTIONS = ("log", "log2", "log10", "log1p", "sqrt")
 
 
@@ -38,13 +41,13 @@ def target_of(node: Node) -> Expression:
     return target
 
 
-def factor_of(node: Node, limits: Limits) -> Factor:
-    if node.kind == "call" and node.text in ("C", "factor"):
+def factor_of(node: Node, time_unit: TimeUnit, limits: Limits) -> Factor:
+    if node.kind == "call" and node.text in ("C", "factor", "lower"):
         return _category(node)
     if node.kind == "call" and node.text == "poly":
         return _polynomial(node, limits)
     if node.kind == "call" and node.text == "fourier":
-        return _fourier(node, limits)
+        return _fourier(node, time_unit, limits)
     expression = _varying(node)
     powers = _powers(expression, limits)
     if len(powers) == 1 and expression == next(iter(powers)) and expression.op == "column":
@@ -112,6 +115,11 @@ def arithmetic(node: Node) -> Expression:
 
 
 def _call(node: Node) -> Expression:
+    if node.text == "log" and len(node.children) == 2:
+        problem = (
+            "log takes no base. Write log10(x) or log2(x), or I(log(x) / log(b)) for the base b."
+        )
+        raise invalid(node.children[1].position, problem)
     if node.text == "I" or node.text in FUNCTIONS:
         inner = arithmetic(_arguments(node, ["x"])[0])
         return inner if node.text == "I" else Expression(node.text, (inner,))
@@ -145,8 +153,7 @@ def _arguments(call: Node, names: Sequence[str], optional: int = 0) -> list[Node
 def _varying(node: Node) -> Expression:
     expression = arithmetic(node)
     if not columns_in(expression):
-        hint = " For a column named pi, write `pi`." if node.text == "pi" else ""
-        raise invalid(node.position, f"a term must use a column.{hint}")
+        raise invalid(node.position, "a term must use a column.")
     return expression
 
 
@@ -168,6 +175,9 @@ def _powers(expression: Expression, limits: Limits) -> Counter[Expression]:
 
 def _category(call: Node) -> Factor:
     subject, *reference = _arguments(call, ["x", "ref"], optional=1)
+    lowered = call.text == "lower"
+    if (subject.kind, subject.text) == ("call", "lower"):
+        subject, lowered = _arguments(subject, ["x"])[0], True
     if subject.kind not in ("name", "quoted"):
         raise invalid(subject.position, f"{call.text} takes a column's name.")
     baseline = None
@@ -180,7 +190,9 @@ def _category(call: Node) -> Factor:
                 node.position, 'ref takes a level in quotes, as in ref="north", or a number.'
             )
         baseline = sign + node.text
-    return Factor(term_name(column(subject.text)), (), subject.text, baseline, declared=True)
+    name = f"lower({written(column(subject.text))})" if lowered else term_name(column(subject.text))
+    baseline = baseline.lower() if baseline and lowered else baseline
+    return Factor(name, (), subject.text, baseline, declared=True, lowered=lowered)
 
 
 def _polynomial(call: Node, limits: Limits) -> Factor:
@@ -197,12 +209,17 @@ def _polynomial(call: Node, limits: Limits) -> Factor:
     return Factor(f"poly({written(base)}, {degree})", parts)
 
 
-def _fourier(call: Node, limits: Limits) -> Factor:
+def _fourier(call: Node, time_unit: TimeUnit, limits: Limits) -> Factor:
     subject, period_node, count_node = _arguments(call, ["t", "period", "k"])
     time, count = _varying(subject), whole_number(count_node, "k")
-    period = constant_of(arithmetic(period_node))
+    named = period_node.kind == "string" and period_node.text in _PERIOD_SECONDS
+    if named and time.op != "column":
+        raise invalid(subject.position, "a named period needs a column of dates as it stands.")
+    period = None if period_node.kind == "string" else constant_of(arithmetic(period_node))
+    period = _PERIOD_SECONDS[period_node.text] / SECONDS_IN[time_unit] if named else period
     if period is None or period <= 0:
-        raise invalid(period_node.position, "the period must be a number above 0.")
+        problem = 'the period must be a number above 0, or "day", "week" or "year" in quotes.'
+        raise invalid(period_node.position, problem)
     if 2 * count > limits.max_columns:
         what = f"fourier needs {min(2 * count, 10**9):,} columns"
         raise limits.exceeded("max_columns", what, "Use a smaller k.", option="formula")
@@ -212,4 +229,5 @@ def _fourier(call: Node, limits: Limits) -> Factor:
         for wave in ("sine", "cosine")
     ]
     name = f"fourier({written(time)}, {number_text(period)}, {count})"
-    return Factor(name, tuple(power_part(wave, 1) for wave in waves))
+    parts = tuple(power_part(wave, 1) for wave in waves)
+    return Factor(name, parts, dated=time.text if named else None)

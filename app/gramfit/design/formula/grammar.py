@@ -78,6 +78,12 @@ def _stray_character(formula: str, position: int) -> GramfitError:
     character = formula[position]
     if character in "`'\"":
         return invalid(position, f"this {character} is never closed.")
+    if character in "<>!&|":
+        problem = (
+            f"{quoted(character)} is no operator here: a formula has no comparisons or logic. Add "
+            "a column of 0 and 1 to the data, and use that."
+        )
+        return invalid(position, problem)
     return invalid(
         position,
         f"{quoted(character)} has no meaning here. Put backticks around a name that has it.",
@@ -94,6 +100,9 @@ def _stray_token(formula: str, error: lark.UnexpectedToken) -> GramfitError:
     if token.type == "$END":
         needed = "a column or term" if "NAME" in error.expected else "a closing bracket"
         return invalid(len(formula), f"it ends where {needed} should follow.")
+    if token.type == "EQUAL":
+        problem = "a formula has no comparisons. Add a column of 0 and 1 to the data, and use that."
+        return invalid(token.start_pos, problem)
     if token.type == "TILDE":
         return invalid(token.start_pos, f"~ cannot stand here. {shape}")
     if token.type in ("NAME", "NUMBER", "QUOTED") and "NAME" not in error.expected:

@@ -1,4 +1,4 @@
-"""How large a Parquet file's pages are once decompressed, from their own headers.
+"""A Parquet file's encodings, and how large its pages are once decompressed.
 
 The library can tell only what the footer claims, and aborts the process if that is damaged.
 """
@@ -6,7 +6,7 @@ The library can tell only what the footer claims, and aborts the process if that
 import numpy as np
 
 from gramfit.arrays import Ints
-from gramfit.readers.byte_scan import Bytes
+from gramfit.readers.byte_scan import Bytes, characters_of
 from gramfit.runtime.jit import helper, kernel
 
 # Types in Thrift's compact protocol. Those below _BYTE are booleans.
@@ -15,9 +15,12 @@ _BYTE, _INT16, _INT64, _DOUBLE, _BINARY, _LIST, _SET, _STRUCT = 3, 4, 6, 7, 8, 9
 _BASE = 64
 # From parquet.thrift: row_groups, columns, meta_data; its fields; and those of a page's header.
 _CHUNK = (4 * _BASE + 1) * _BASE + 3
-_LENGTH, _DATA_START, _DICTIONARY_START = 7, 9, 11
+_ENCODINGS, _LENGTH, _DATA_START, _DICTIONARY_START = 2, 7, 9, 11
 _EXPANDED, _STORED = 2, 3
 _FIELDS = 12
+# A bit for each encoding, by its number there.
+PREFIXED_TEXT = 1 << 7
+DELTA_TEXT = 1 << 6 | PREFIXED_TEXT
 _DEEPEST = 16
 # What is known of each struct or list that is open. A struct has no items.
 _PATH, _FIELD, _ITEMS, _ITEM_TYPE = range(4)
@@ -63,6 +66,8 @@ def _walk(data: Bytes, at: int, wanted: int, found: Ints, stack: Ints) -> int:
             value, at = _signed(data, at)
             if items < 0 and path == wanted and 0 <= field < _FIELDS and count < len(found):
                 found[count, field] = value
+            elif items > 0 and path == _CHUNK * _BASE + _ENCODINGS and count < len(found):
+                found[count, _ENCODINGS] |= 1 << (value & 31)
         elif kind == _BINARY:
             size, at = _varint(data, at)
         elif kind <= _DOUBLE:
@@ -80,16 +85,45 @@ def _walk(data: Bytes, at: int, wanted: int, found: Ints, stack: Ints) -> int:
     return at if depth < 0 and count == len(found) else -1
 
 
+class Footer:
+    """Where each column's chunks lie. Any method raises EOFError if the file is damaged."""
+
+    def __init__(self, file: memoryview, groups: int, columns: int) -> None:
+        self._start = len(file) - 8 - int.from_bytes(file[-8:-4], "little")
+        if not 0 <= self._start <= len(file) - groups * columns:
+            raise EOFError
+        places = np.zeros((groups * columns, _FIELDS), np.int64)
+        if not read_chunks(characters_of(file), self._start, places):
+            raise EOFError
+        self._places = places.reshape(groups, columns, _FIELDS)
+        self.encodings: list[int] = np.bitwise_or.reduce(self._places[..., _ENCODINGS]).tolist()
+
+    def page_sizes(
+        self, file: memoryview, groups: list[int], columns: list[int]
+    ) -> tuple[Ints, Ints]:
+        """Return the sum of each chunk's pages, and the largest, both as (groups, columns)."""
+        chosen = self._places[groups][:, columns]
+        places = np.ascontiguousarray(chosen.reshape(-1, _FIELDS))
+        sizes = read_page_sizes(characters_of(file), self._start, places)
+        if len(sizes) < len(places):
+            raise EOFError
+        return sizes[:, 0].reshape(chosen.shape[:2]), sizes[:, 1].reshape(chosen.shape[:2])
+
+
 @kernel
-def page_sizes(file: Bytes, footer: int, chunks: int, wanted: Ints) -> Ints:
-    """(wanted, 2): the sum of each column chunk's pages, and the largest. Empty if damaged."""
-    places, header = np.zeros((chunks, _FIELDS), np.int64), np.zeros((1, _FIELDS), np.int64)
-    sizes, stack = np.zeros((len(wanted), 2), np.int64), np.zeros((_DEEPEST, 4), np.int64)
-    if _walk(file, footer, _CHUNK, places, stack) < 0:
-        return sizes[:0]
+def read_chunks(file: Bytes, footer: int, places: Ints) -> bool:
+    """Fill in the integers of each chunk's entry in the footer. Return whether that is sound."""
+    return _walk(file, footer, _CHUNK, places, np.zeros((_DEEPEST, 4), np.int64)) >= 0
+
+
+@kernel
+def read_page_sizes(file: Bytes, footer: int, places: Ints) -> Ints:
+    """Return (chunks, 2): the sum of each one's pages, and the largest. It is empty if damaged."""
+    header, stack = np.zeros((1, _FIELDS), np.int64), np.zeros((_DEEPEST, 4), np.int64)
+    sizes = np.zeros((len(places), 2), np.int64)
     unread = footer
-    for index in range(len(wanted)):
-        place = places[wanted[index]]
+    for index in range(len(places)):
+        place = places[index]
         at = place[_DATA_START]
         at = place[_DICTIONARY_START] if 0 < place[_DICTIONARY_START] < at else at
         stop, unread = at + place[_LENGTH], unread - place[_LENGTH]

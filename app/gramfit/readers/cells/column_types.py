@@ -1,224 +1,236 @@
-"""Decides what a column holds and which conventions it follows, from all of its cells so far."""
+"""Decides what a column holds, from all of its cells so far, and gives their values."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+import re
 
 import numpy as np
+import orjson
 
 from gramfit.arrays import Floats, Mask
-from gramfit.readers.cells.columns import CellError, Cells, read_texts
-from gramfit.readers.cells.spelling import MARKERS, Meaning
-from gramfit.readers.source import Point
+from gramfit.readers.cells import digit_dates
+from gramfit.readers.cells.columns import Column
+from gramfit.readers.cells.conventions import (
+    CHOICES,
+    AmbiguousError,
+    ColumnConvention,
+    TableConventions,
+)
+from gramfit.readers.cells.meanings import CellError, Cells
+from gramfit.readers.cells.na_values import ListedAsMissing
+from gramfit.readers.cells.rules import CellRules
+from gramfit.readers.cells.spelling import Custom, Meaning
+from gramfit.readers.source import Frame
 from gramfit.runtime.jit import kernel
 from gramfit.solver import double_double as dd
-from gramfit.table import SECONDS_IN, Kind, Labels, Numbers, TimeUnit
+from gramfit.table import SECONDS_IN, Kind, Numbers, TimeUnit
 
-_KINDS = {Meaning.NUMBER: Kind.NUMBER, Meaning.DATE: Kind.DATE, Meaning.TEXT: Kind.TEXT}
-_NOUNS = {Kind.NUMBER: "a number", Kind.DATE: "a date", Kind.TEXT: "text"}
-_PLURALS = {Kind.NUMBER: "numbers", Kind.DATE: "dates", Kind.TEXT: "text"}
-_MARKERS = {marker.lower() for marker in MARKERS}
-
-
-class Choice(NamedTuple):
-    """Two conventions, and the option that chooses between them."""
-
-    option: str
-    values: tuple[str, str]
-    readings: tuple[str, str]
-
-
-CHOICES = {
-    Kind.NUMBER: Choice("decimal", (".", ","), ("a decimal point", "a decimal comma")),
-    Kind.DATE: Choice("date_order", ("dmy", "mdy"), ("the day first", "the month first")),
+_KINDS = {
+    Meaning.NUMBER: Kind.NUMBER,
+    Meaning.DATE: Kind.DATE,
+    Meaning.TEXT: Kind.TEXT,
+    Meaning.OTHER: Kind.OTHER,
 }
-
-
-class AmbiguousError(CellError):
-    """Nothing seen so far says which way to read a cell."""
-
-    def __init__(self, row: int, choice: Choice) -> None:
-        problem = (
-            f"can be read with {choice.readings[0]} or with {choice.readings[1]}, and no other "
-            "cell "
-            f'says which. Set {choice.option} to "{choice.values[0]}" or "{choice.values[1]}"'
-        )
-        super().__init__(row, problem, option=choice.option)
-
-
-class Conventions:
-    """What the caller has set for a table, and what its columns have shown. 0 is the first."""
-
-    def __init__(
-        self,
-        decimal: str | None = None,
-        date_order: str | None = None,
-        point: Point = "customary",
-    ) -> None:
-        given = {Kind.NUMBER: decimal, Kind.DATE: date_order}
-        self.given = {k: CHOICES[k].values.index(v) for k, v in given.items() if v is not None}
-        self.shown: dict[Kind, set[int]] = {Kind.NUMBER: set(), Kind.DATE: set()}
-        self.assumed: set[Kind] = set()  # some column follows the first, merely by custom
-        self.point = point
+# One such cell, and a column of them.
+_NOUNS = {
+    Kind.NUMBER: ("a number", "numbers"),
+    Kind.DATE: ("a date", "dates"),
+    Kind.TEXT: ("text", "text"),
+    Kind.OTHER: ("a list, an object, bytes or a duration", "lists, objects, bytes or durations"),
+}
+# Up to this many rows of text under a header may be units or descriptions.
+_MOST_UNIT_ROWS = 10
+_ONLY_DIGITS = re.compile(r" *[0-9]+([.,]0*)? *").fullmatch
 
 
 class ColumnType:
-    """One column's state across blocks."""
+    """One column's state across frames.
 
-    def __init__(self, conventions: Conventions) -> None:
-        self._conventions = conventions
-        self.kind: Kind | None = None  # once a cell has settled it
-        self.convention: int | None = None
-        self._words: Kind = Kind.EMPTY  # what it is if it has nothing but true, false and the like
+    `expected` is what it held in a saved model, which settles doubts but overrules no cell.
+    """
+
+    def __init__(
+        self, name: str, rules: CellRules, table: TableConventions, expected: Kind | None = None
+    ) -> None:
+        self._name, self._table, self._is_target = name, table, name in rules.targets
+        listed = rules.missing_in(name)
+        self._listed = ListedAsMissing(listed) if listed else None
+        self._declared = rules.column_types.get(name)
+        self.kind: Kind | None = self._declared  # once something has settled it
+        self._convention: ColumnConvention | None = None
+        self._words = Kind.EMPTY  # what it is if it has nothing but true, false and the like
+        is_date = self._declared is Kind.DATE
+        self._date_widths: tuple[int, ...] = digit_dates.ALL_WIDTHS if is_date else ()
+        self._may_be_digit_dates = self._declared is None and expected is not Kind.NUMBER
+        self._digits: int | None = None  # their number, while all are such dates
+        self._may_be_seasons = self._declared is None and expected is None
 
     @property
     def final_kind(self) -> Kind:
+        """Return what the column holds, if no more cells are to come."""
         return self.kind or self._words
 
-    def observe(self, cells: Cells | Floats) -> None:
-        """Learn from a block, and refuse a cell that goes against the rest."""
-        if not isinstance(cells, Cells):
-            if (
-                self.kind is not Kind.NUMBER
-                and len(cells)
-                and (cells[0] == cells[0] or not np.isnan(cells).all())
-            ):
-                if self.kind is not None:
-                    raise self._mixed(~np.isnan(cells), Kind.NUMBER)
-                self.kind = Kind.NUMBER
-            return
-        counts = np.bincount(cells.meanings, minlength=len(Meaning)).tolist()
-        present = sorted((m for m in _KINDS if counts[m]), key=lambda m: -counts[m])
-        if self.kind is None and present:
-            self.kind = _KINDS[present[0]]
-        for meaning in present:
-            if _KINDS[meaning] is not self.kind:
-                raise self._mixed(cells.meanings == meaning, _KINDS[meaning])
-        if counts[Meaning.BOOLEAN] or counts[Meaning.INFINITY]:
-            self._words = Kind.NUMBER
-        if present and self.kind in CHOICES:
-            self._observe_convention(cells, self.kind)
+    @property
+    def convention(self) -> int | None:
+        """Return the convention that the column has turned out to follow, if any."""
+        return None if self._convention is None else self._convention.settled
 
-    def _mixed(self, rows: Mask, found: Kind) -> CellError:
-        assert self.kind is not None
-        problem = (
-            f"is {_NOUNS[found]}, but the column holds {_PLURALS[self.kind]}. Correct the cell, "
-            "leave the column out with features, or make it a category with C() in a formula"
-        )
-        return CellError.in_rows(rows, problem)
+    @property
+    def looks_like_digit_dates(self) -> bool:
+        """Say whether all its cells so far are dates such as 20240115, yet count as numbers."""
+        return self._may_be_digit_dates and self._digits is not None
 
-    def _observe_convention(self, cells: Cells, kind: Kind) -> None:
-        gaps = np.isnan(cells.first), np.isnan(cells.second)
-        proofs = [gaps[1] & ~gaps[0], gaps[0] & ~gaps[1]]
-        counts = [int(np.count_nonzero(proof)) for proof in proofs]
-        if self.convention is None:
-            self.convention = self._conventions.given.get(kind)
-        if self.convention is None and any(counts):
-            self.convention = int(counts[1] > counts[0])
-        if self.convention is None:
+    def settle_digit_dates(self) -> None:
+        """Take such a column for dates from now on, and any other for what it is."""
+        if self._may_be_digit_dates and self._digits is not None:
+            self.kind, self._date_widths, self._convention = Kind.DATE, (self._digits,), None
+        self._may_be_digit_dates = False
+
+    def cells_of(self, column: Column) -> Cells | Floats:
+        """Return a frame's cells, with those that `na_values` lists left blank."""
+        cells = column.cells()
+        return self._listed.without(cells, column) if self._listed else cells
+
+    def observe(self, cells: Cells | Floats, frame: Frame) -> None:
+        """Learn from a frame, and refuse a cell that goes against the rest."""
+        if self._declared is Kind.TEXT:
             return
-        if counts[self.convention]:
-            self._conventions.shown[kind].add(self.convention)
-        other, choice = 1 - self.convention, CHOICES[kind]
-        if kind in self._conventions.assumed and self._conventions.shown[kind] == {1}:
-            problem = (
-                f"has {choice.readings[1]}, but the rows before it were read with "
-                f"{choice.readings[0]}. Set {choice.option}"
-            )
-            raise CellError(int(proofs[1].argmax()), problem, option=choice.option)
-        if counts[other]:
-            source = (
-                f"{choice.option} asks for"
-                if kind in self._conventions.given
-                else "the other cells have"
-            )
-            problem = (
-                f"has {choice.readings[other]}, but {source} {choice.readings[self.convention]}. "
-                f"Write them all one way, and set {choice.option} to match"
-            )
-            raise CellError(int(proofs[other].argmax()), problem, option=choice.option)
+        if self._date_widths:
+            cells = digit_dates.with_digits_as_dates(cells, self._date_widths)
+        if isinstance(cells, Cells):
+            self._observe_meanings(cells, frame)
+        elif self.kind is not Kind.NUMBER and not _all_missing(cells):
+            if self.kind is not None:
+                raise self._mixed(~np.isnan(cells), Kind.NUMBER)
+            self.kind = Kind.NUMBER
+        if self._may_be_digit_dates and self.kind is not None:
+            self._may_be_digit_dates = self._all_digit_dates(cells, frame)
 
     def numbers(self, cells: Cells | Floats, time_unit: TimeUnit, last_word: bool) -> Numbers:
-        """Raises AmbiguousError if more cells are needed. `last_word` says that there are none."""
+        """Return the cells' values, or raise AmbiguousError if more cells are needed to tell.
+
+        `last_word` says that no more are to be consulted.
+        """
+        kind = self.final_kind
+        if self._declared is Kind.TEXT:
+            problem = "is text by column_types, and the model needs a number there. Drop that entry"
+            raise CellError(0, problem, option="column_types")
+        if self._date_widths:
+            cells = digit_dates.with_digits_as_dates(cells, self._date_widths)
         if not isinstance(cells, Cells):
             return Numbers(cells)
-        kind = self.final_kind
-        if kind is Kind.TEXT:
-            row = int(np.isin(cells.meanings, (Meaning.BLANK, Meaning.MARKER)).argmin())
-            raise CellError(
-                row,
-                "is not a number or a date, and the model needs one there. Correct it, or use "
-                "another column",
-            )
-        values = cells.second if self._chosen(cells, kind, last_word) else cells.first
+        if kind not in (Kind.NUMBER, Kind.DATE, Kind.EMPTY):
+            raise _not_numeric(cells, kind)
+        if kind is Kind.DATE and self._may_be_seasons:
+            raise self._season(int((cells.meanings == Meaning.DATE).argmax()))
+        values = cells.under(self._convention.chosen(cells, last_word) if self._convention else 0)
         _refuse(
             np.isinf(values) | (cells.meanings == Meaning.INFINITY),
             "is infinite, or too large for float64. Correct it, or leave it empty",
         )
         if kind is not Kind.DATE:
-            return Numbers(values)
+            return Numbers(self._listed.without_numbers(values) if self._listed else values)
         _refuse(
             cells.meanings == Meaning.BOOLEAN, "is not a date, as the other cells are. Correct it"
         )
         return Numbers(*_in_unit(np.array([values, cells.fractions]), SECONDS_IN[time_unit]))
 
     def refuse_unproven(self, cells: Cells | Floats) -> None:
-        """For cells that cannot lean on what others have shown."""
-        if (
-            isinstance(cells, Cells)
-            and self.kind in CHOICES
-            and self.kind not in self._conventions.given
-        ):
-            differing = cells.differing
-            if differing.any() and (np.isnan(cells.first) == np.isnan(cells.second)).all():
-                raise AmbiguousError(int(differing.argmax()), CHOICES[self.kind])
+        """Refuse ambiguous cells that cannot lean on what other files have shown."""
+        if isinstance(cells, Cells) and self._convention is not None:
+            self._convention.refuse_unproven(cells)
 
-    def _chosen(self, cells: Cells, kind: Kind, last_word: bool) -> int:
-        if self.convention is not None or kind not in CHOICES:
-            return self.convention or 0
-        differing = cells.differing
-        if not differing.any():
-            return 0
-        shown = self._conventions.shown[kind]
-        customary = cells.customary[differing].all() and (
-            kind is Kind.DATE or self._conventions.point != "doubtful"
+    def _observe_meanings(self, cells: Cells, frame: Frame) -> None:
+        counts = np.bincount(cells.meanings, minlength=len(Meaning)).tolist()
+        present = sorted((m for m in _KINDS if counts[m]), key=lambda m: -counts[m])
+        if self.kind is None and present:
+            self.kind = _KINDS[present[0]]
+        for meaning in present:
+            if _KINDS[meaning] is not self.kind:
+                raise _units(cells, frame) or self._mixed(
+                    cells.meanings == meaning, _KINDS[meaning]
+                )
+        if counts[Meaning.BOOLEAN] or counts[Meaning.INFINITY]:
+            self._words = Kind.NUMBER
+        elif counts[Meaning.MARKER] and self.kind is None and self._words is Kind.EMPTY:
+            # Markers are missing among numbers. With none, *, ** and *** are a rating.
+            self._words = Kind.TEXT if _is_rating(frame.column(self._name)) else Kind.EMPTY
+        if counts[Meaning.DATE] and self._may_be_seasons:
+            seasons = np.count_nonzero(cells.customs == Custom.SEASON)
+            self._may_be_seasons = bool(seasons == counts[Meaning.DATE])
+        if present and self.kind in CHOICES:
+            self._convention = self._convention or ColumnConvention(self.kind, self._table)
+            self._convention.observe(cells)
+
+    def _all_digit_dates(self, cells: Cells | Floats, frame: Frame) -> bool:
+        if frame.untyped is None or self.kind is not Kind.NUMBER:
+            return False
+        values = np.fmax(cells.first, cells.second) if isinstance(cells, Cells) else cells
+        if _all_missing(values):
+            return True
+        row = 0 if values[0] == values[0] else int(np.isnan(values).argmin())
+        self._digits = self._digits or digit_dates.width_of(values.item(row))
+        if self._digits is None or not _ONLY_DIGITS(frame.column(self._name).text(row)):
+            return False
+        self._may_be_seasons = False
+        return bool(
+            (np.isnan(digit_dates.seconds_of(values, self._digits)) == np.isnan(values)).all()
         )
-        # Another column may settle what custom leaves open, but not overturn it.
-        if last_word and len(shown) == 1 and not (customary and 1 in shown):
-            self.convention = next(iter(shown))
-        elif last_word and customary and not shown:
-            self.convention = 0
-            self._conventions.assumed.add(kind)
-        else:
-            raise AmbiguousError(int(differing.argmax()), CHOICES[kind])
-        return self.convention
+
+    def _setting(self, kind: Kind) -> str:
+        return f"set column_types to {orjson.dumps({self._name[:60]: kind}).decode()}"
+
+    def _mixed(self, rows: Mask, found: Kind) -> CellError:
+        assert self.kind is not None
+        source = "column_types says that the column holds" if self._declared else "the column holds"
+        problem = f"is {_NOUNS[found][0]}, but {source} {_NOUNS[self.kind][1]}. Correct the cell. "
+        if self._date_widths and not self._declared:
+            problem += f"If they are plain numbers, {self._setting(Kind.NUMBER)}. "
+        subject = "the text stands" if self.kind is Kind.TEXT else "it stands"
+        problem += f"If {subject} for a missing value, list it in na_values"
+        if not (self._is_target or self._declared):
+            problem += f". If the cells are labels, {self._setting(Kind.TEXT)}"
+        return CellError.in_rows(rows, problem)
+
+    def _season(self, row: int) -> AmbiguousError:
+        problem = (
+            "can be a month or a season of two years, and so can every other cell. For seasons, "
+            f"{self._setting(Kind.TEXT)}. For months, {self._setting(Kind.DATE)}"
+        )
+        return AmbiguousError(row, problem, option="column_types")
 
 
-def tidied(spelled: Labels, missing_markers: bool) -> Labels:
-    """Without their padding. Blanks are missing, and so are markers if asked."""
-    codes, texts = spelled
-    stripped = [text.strip() for text in texts]
-    absent = {"", *(text for text in stripped if missing_markers and text.lower() in _MARKERS)}
-    levels = [text for text in dict.fromkeys(stripped) if text not in absent]
-    if len(levels) == len(texts):
-        return Labels(codes, levels)
-    numbers = {text: index for index, text in enumerate(levels)}
-    return Labels(np.array([*(numbers.get(text, -1) for text in stripped), -1])[codes], levels)
+def _all_missing(values: Floats) -> bool:
+    return not len(values) or (values[0] != values[0] and bool(np.isnan(values).all()))
 
 
-def has_marker(labels: Labels) -> bool:
-    return any(len(text) < 12 and text.strip().lower() in _MARKERS for text in labels.levels)
+def _is_rating(column: Column) -> bool:
+    return len({level.strip().lower() for level in column.labels().levels} - {""}) > 1
 
 
-def kind_of_labels(levels: Sequence[str]) -> Kind | None:
-    """Labels may mix kinds, and any text among them makes the column text."""
-    meanings = read_texts(levels).meanings
-    if (meanings == Meaning.TEXT).any():
-        return Kind.TEXT
-    return (
-        Kind.NUMBER
-        if np.isin(meanings, (Meaning.NUMBER, Meaning.DATE, Meaning.BOOLEAN)).any()
-        else None
+def _units(cells: Cells, frame: Frame) -> CellError | None:
+    """Return the refusal of a file's column that has text in its first rows alone."""
+    texts = cells.meanings == Meaning.TEXT
+    above = int(np.isin(cells.meanings, (Meaning.NUMBER, Meaning.DATE)).argmax())
+    at_the_top = frame.untyped is not None and frame.untyped.first and above <= _MOST_UNIT_ROWS
+    if not at_the_top or not texts[0] or texts[above:].any():
+        return None
+    problem = (
+        "is text, but the rows below it hold values. If it is a unit or a description, set "
+        f"skip_rows to the number of such rows under the header ({above} more). If it stands for "
+        "a missing value, list it in na_values"
     )
+    return CellError.in_rows(texts, problem, "skip_rows")
+
+
+def _not_numeric(cells: Cells, kind: Kind) -> CellError:
+    row = int(np.isin(cells.meanings, (Meaning.BLANK, Meaning.MARKER)).argmin())
+    if kind is Kind.OTHER:
+        problem = f"is {_NOUNS[kind][0]}, and the model needs a number. Convert the column"
+        return CellError(row, problem, shape=True)
+    problem = (
+        "is not a number or a date, and the model needs one there. Correct it, or use another "
+        "column"
+    )
+    return CellError(row, problem)
 
 
 def _refuse(faulty: Mask, problem: str) -> None:

@@ -1,4 +1,4 @@
-"""One column of one block, as a format delivers it, and what its cells might mean."""
+"""One column of one frame, as a format delivers it."""
 
 from array import array
 from collections.abc import Sequence
@@ -7,104 +7,47 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from gramfit.arrays import Floats, Ints, Mask
+from gramfit.arrays import EXACT_LIMIT, Floats, Ints
 from gramfit.design.formula.expression import number_text
-from gramfit.readers.cells.spelling import Meaning, read_text
-from gramfit.readers.json.numbers import EXACT_LIMIT
+from gramfit.readers.cells.meanings import (
+    FEW_TEXTS,
+    CellError,
+    Cells,
+    cells_meaning,
+    number_cells,
+    read_each,
+    spread_over,
+)
+from gramfit.readers.cells.spelling import Meaning
 from gramfit.table import Labels
 
-# Up to this many are read faster one by one.
-FEW_TEXTS = 256
 _SINGLE = {float, int, str, bool, type(None)}
 
 
-class Cells(NamedTuple):
-    """The fields of `Reading`, for each cell."""
-
-    meanings: NDArray[np.uint8]
-    first: Floats
-    second: Floats
-    fractions: Floats
-    customary: Mask
-
-    @property
-    def differing(self) -> Mask:
-        """Valid under both conventions, with another value under each."""
-        return (self.first < self.second) | (self.first > self.second)
-
-
-class CellError(Exception):
-    """A cell that its column cannot have. The table adds where it is."""
-
-    def __init__(
-        self, row: int, problem: str, shape: bool = False, option: str | None = None
-    ) -> None:
-        self.row, self.problem, self.shape, self.option = row, problem, shape, option
-        self.rows: Mask | None = None  # all with this fault, if the others make sense without them
-
-    @classmethod
-    def in_rows(cls, rows: Mask, problem: str) -> "CellError":
-        error = cls(int(rows.argmax()), problem)
-        error.rows = rows
-        return error
-
-
 class Column(Protocol):
+    """The three views of a column that every format gives."""
+
     def cells(self) -> Cells | Floats:
-        """A plain array where every cell is a finite number or NaN for missing."""
+        """Return the cells' meanings: a plain array if each is a finite number or missing."""
 
     def labels(self) -> Labels:
-        """The cells as they are spelled."""
+        """Return the cells as they are spelled."""
 
-    def text(self, row: int) -> str: ...
+    def text(self, row: int) -> str:
+        """Return one cell as a message would show it."""
 
 
 def read_texts(texts: Sequence[str]) -> Cells:
+    """Say what each text means. Arrow is loaded only if there are many."""
     if len(texts) <= FEW_TEXTS:
         return read_each(texts)
-    import pyarrow as pa
+    from gramfit.readers.cells.many import read_list
 
-    from gramfit.readers.arrow.columns import read_many
-
-    return read_many(pa.array(texts, pa.large_string()))
-
-
-def number_cells(values: Floats, convention: int | None = None) -> Cells:
-    """With a convention, the numbers were written in a way that only it allows."""
-    gaps = np.full(len(values), np.nan)
-    meanings = np.where(np.isnan(values), Meaning.BLANK, Meaning.NUMBER).astype(np.uint8)
-    readings = (gaps if convention == 1 else values, gaps if convention == 0 else values)
-    return Cells(meanings, *readings, np.zeros(len(values)), np.zeros(len(values), np.bool_))
-
-
-def read_each(texts: Sequence[str]) -> Cells:
-    table = np.array([*map(read_text, texts)], np.float64).reshape(-1, 5).T
-    return Cells(table[0].astype(np.uint8), table[1], table[2], table[3], table[4] != 0)
-
-
-def spread_over(distinct: Cells, codes: Ints, numbers: Floats | None = None) -> Cells:
-    """The cells that `codes` pick. Where a code is -1 the cell is in `numbers`, or blank."""
-    blank = (Meaning.BLANK, np.nan, np.nan, 0.0, False)
-    known: Sequence[Any] = distinct
-    fields = (
-        np.append(field, np.array(end, field.dtype))[codes]
-        for field, end in zip(known, blank, strict=True)
-    )
-    cells = Cells(*fields)
-    if numbers is not None:
-        given = ~np.isnan(numbers)
-        cells.meanings[given] = Meaning.NUMBER
-        cells.first[given] = cells.second[given] = numbers[given]
-    return cells
-
-
-def blanked(cells: Cells | Floats, rows: Mask) -> Cells:
-    whole = cells if isinstance(cells, Cells) else number_cells(cells)
-    return spread_over(whole, np.where(rows, -1, np.arange(len(rows))))
+    return read_list(texts)
 
 
 def number_label(value: float) -> str:
-    """4.0 is the label 4."""
+    """Spell a number as a label, so that 4.0 is the label 4."""
     return str(value) if isinstance(value, int) else number_text(value + 0.0)
 
 
@@ -121,10 +64,14 @@ class ArrayColumn:
     def __init__(self, values: NDArray[Any]) -> None:
         self._values = values
 
-    def cells(self) -> Floats:
-        return self._values.astype(np.float64, copy=False)
+    def cells(self) -> Cells | Floats:
+        """Return the numbers, as cells only if one of them is infinite."""
+        values = self._values.astype(np.float64, copy=False)
+        infinite = self._values.dtype.kind == "f" and np.isinf(values).any()
+        return number_cells(values) if infinite else values
 
     def labels(self) -> Labels:
+        """Return a label for each distinct number."""
         values = self._values
         if values.dtype.kind == "f":
             _refuse_rounded(values)
@@ -135,20 +82,49 @@ class ArrayColumn:
         return Labels(codes, [*map(number_label, distinct.tolist())])
 
     def text(self, row: int) -> str:
+        """Return one number as text."""
         return number_label(self._values[row].item())
 
 
 class TextColumn(NamedTuple):
+    """Texts, each of which is given once."""
+
     spelled: Labels
 
     def cells(self) -> Cells:
+        """Return what each text means."""
         return spread_over(read_texts(self.spelled.levels), self.spelled.codes)
 
     def labels(self) -> Labels:
+        """Return the texts."""
         return self.spelled
 
     def text(self, row: int) -> str:
+        """Return one text."""
         return self.spelled.levels[int(self.spelled.codes[row])]
+
+
+class MixedColumn(NamedTuple):
+    """Numbers, which are certain, and texts in other rows, which may spell anything."""
+
+    numbers: Floats
+    spelled: Labels
+
+    def cells(self) -> Cells:
+        """Return the numbers, and what each text means."""
+        return spread_over(read_texts(self.spelled.levels), self.spelled.codes, self.numbers)
+
+    def labels(self) -> Labels:
+        """Return the numbers' labels, and then the texts."""
+        (codes, levels), texts = ArrayColumn(self.numbers).labels(), self.spelled
+        codes = np.where(texts.codes < 0, codes, texts.codes + len(levels))
+        return Labels(codes, [*levels, *texts.levels])
+
+    def text(self, row: int) -> str:
+        """Return one cell as text."""
+        if self.spelled.codes[row] < 0:
+            return number_label(self.numbers.item(row))
+        return TextColumn(self.spelled).text(row)
 
 
 class ListColumn:
@@ -159,26 +135,33 @@ class ListColumn:
         self._labels: Labels | None = None
 
     def cells(self) -> Cells | Floats:
+        """Return the values' meanings."""
         values = self._values
         try:
-            return np.frombuffer(array("d", values))
-        except TypeError:
-            types = self._types()
+            return ArrayColumn(np.frombuffer(array("d", values))).cells()
+        except (TypeError, OverflowError):
+            types = set(map(type, values))
+        if types & {list, dict} and types <= {list, dict, type(None)}:
+            return cells_meaning(Meaning.OTHER, np.array([value is not None for value in values]))
+        self._refuse_nested(types)
         if str not in types:
-            return np.array(values, np.float64)
+            return ArrayColumn(np.array(values, np.float64)).cells()
         if types <= {str, type(None), bool}:
             return TextColumn(self.labels()).cells()
-        codes, texts = _encoded([value if type(value) is str else None for value in values])
+        texts = _encoded([value if type(value) is str else None for value in values])
         numbers = np.array([None if type(value) is str else value for value in values], np.float64)
-        return spread_over(read_texts(texts), codes, numbers)
+        return MixedColumn(numbers, texts).cells()
 
     def labels(self) -> Labels:
+        """Return the values as labels."""
         if self._labels is None:
-            values, types = self._values, self._types()
+            values, types = self._values, set(map(type, self._values))
+            self._refuse_nested(types)
             if float in types:
                 _refuse_rounded(
                     np.array([value if type(value) is float else 0.0 for value in values])
                 )
+                values = [value if value == value else None for value in values]
             if bool in types:
                 # As keys, True and 1 are the same.
                 values = [_spelled(value) if type(value) is bool else value for value in values]
@@ -186,18 +169,14 @@ class ListColumn:
         return self._labels
 
     def text(self, row: int) -> str:
+        """Return one value as text."""
         return _spelled(self._values[row])
 
-    def _types(self) -> set[type]:
-        types = set(map(type, self._values))
+    def _refuse_nested(self, types: set[type]) -> None:
         if not types <= _SINGLE:
             row = next(i for i, value in enumerate(self._values) if type(value) not in _SINGLE)
-            raise CellError(
-                row,
-                "is not a single value. A cell is a number, text, a boolean or null",
-                shape=True,
-            )
-        return types
+            problem = "is not a single value. A cell is a number, text, a boolean or null"
+            raise CellError(row, problem, shape=True)
 
 
 def _spelled(value: Any) -> str:
@@ -217,3 +196,9 @@ def _encoded(values: Sequence[Any]) -> Labels:
     return Labels(
         codes, [value if type(value) is str else number_label(value) for value in distinct]
     )
+
+
+def occurring(codes: Ints, texts: Sequence[str]) -> Labels:
+    """Return labels with only those of `texts` that the codes pick."""
+    used, renumbered = np.unique(np.append(codes, -1), return_inverse=True)
+    return Labels(renumbered[:-1] - 1, [texts[code] for code in used[1:].tolist()])

@@ -1,7 +1,7 @@
 """The one rule for what a cell's text means.
 
 Some spellings depend on a convention: 1,137 on the decimal mark, 03/04/2026 on the order of day
-and month. Each text is therefore read under both, and its column decides between them.
+and month. Each text is therefore read under every one, and its column decides among them.
 """
 
 import math
@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 
 class Meaning(IntEnum):
+    """What sort of thing a cell is."""
+
     NUMBER = 0
     DATE = 1
     TEXT = 2
@@ -20,19 +22,31 @@ class Meaning(IntEnum):
     MARKER = 4
     BOOLEAN = 5
     INFINITY = 6
+    OTHER = 7  # a list, a duration or the like, which no text spells
+
+
+class Custom(IntEnum):
+    """What people usually mean by a spelling that has several readings."""
+
+    NONE = 0
+    FIRST = 1  # the first convention, as by 1.137 and 04.03.26
+    YEAR_LAST = 2  # either of the first two, as by 03/04/26
+    SEASON = 3  # perhaps no date at all, as by 2008-09
 
 
 class Reading(NamedTuple):
     """A value under each convention, NaN where the text is invalid under it.
 
-    The first is a decimal point, or day before month. A date is whole seconds since 1970 in UTC.
+    For a number they are a decimal point and a decimal comma. For a date they are the day, the
+    month and the year first, and the value is whole seconds since 1970 in UTC.
     """
 
     meaning: Meaning
     first: float = math.nan
     second: float = math.nan
+    third: float = math.nan
     fraction: float = 0.0  # of a second
-    customary: bool = False  # where both are valid, people mean the first
+    custom: Custom = Custom.NONE
 
 
 class NumberStyle(NamedTuple):
@@ -73,10 +87,16 @@ NUMBER_STYLES = (_number_style(".", ","), _number_style(",", "."))
 # Of the spellings that fit both styles: dollars, pounds, and 1.137 with no other currency.
 CUSTOMARY_NUMBER = f"[$£]|^[^{_CURRENCIES}]*[.][^{_CURRENCIES}]*$"
 
-MARKERS = ("NA", "N/A", "NaN", "#N/A")
+# These mean a missing value among numbers and dates, in any letter case.
+MARKERS = frozenset(
+    (
+        *("na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n", ".", "..", "?", ":"),
+        *("*" * length for length in range(1, 65)),
+    )
+)
 WORDS = {
     "": Reading(Meaning.BLANK),
-    **dict.fromkeys([marker.lower() for marker in MARKERS], Reading(Meaning.MARKER)),
+    **dict.fromkeys(sorted(MARKERS), Reading(Meaning.MARKER)),
     # An accountant's zero.
     **{f"{sign}{gap}-": Reading(Meaning.NUMBER, 0.0, 0.0) for sign in "$£€" for gap in ("", " ")},
     "true": Reading(Meaning.BOOLEAN, 1.0, 1.0),
@@ -106,14 +126,16 @@ _DATE_FORMS = {
     f"{_DAY}[-./ ] ?{_MONTH},?[-/ ]{_YEAR}": "dmy",
     f"{_MONTH}[-/ ]{_DAY},?[-/ ]([0-9]{{4}})": "mdy",
     f"([0-9]{{4}})[-/ ]{_MONTH}[-/ ]{_DAY}": "ymd",
+    f"([0-9]{{1,2}}){_MONTH}{_YEAR}": "dmy",  # as SAS and Stata write it
     f"{_MONTH}[- ]([0-9]{{4}})": "my",
+    f"{_MONTH}-([0-9]{{2}})": "my",
     "([0-9]{4})-(0[1-9]|1[0-2])": "ym",
     "(0?[1-9]|1[0-2])/([12][0-9]{3})": "my",
     "([0-9]{4})([0-9]{2})([0-9]{2})": "ymd",
 }
 _WEEKDAY = "(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _TIME = (
-    "(?:(?:t|,? +)([0-9]{1,2})(?::?([0-9]{2})(?::?([0-9]{2})(?:[.,]([0-9]+))?)?)?"
+    "(?:(?:t|:|,? +)([0-9]{1,2})(?::?([0-9]{2})(?::?([0-9]{2})(?:[.,]([0-9]+))?)?)?"
     f"(?:[{_SPACES}]?([ap])m)? ?(?:z|utc|gmt)?(?:([-+])([0-9]{{2}}):?([0-9]{{2}})?)?)?"
 )
 DATE_PATTERN = f"(?i)^{_WEEKDAY}(?:{'|'.join(_DATE_FORMS)}){_TIME}$"
@@ -134,6 +156,7 @@ _EPOCH = date(1970, 1, 1).toordinal()
 
 
 def read_text(text: str) -> Reading:
+    """Say what one cell's text means under each convention."""
     text = text.strip()
     if not _HAS_DIGIT(text):
         return WORDS.get(text.lower(), _TEXT)
@@ -141,28 +164,45 @@ def read_text(text: str) -> Reading:
         float(text.translate(plain)) if fits(text) else math.nan for fits, plain in _NUMBERS
     )
     if first == first or second == second:
-        return Reading(Meaning.NUMBER, first, second, 0.0, bool(_IS_CUSTOMARY(text)))
+        custom = Custom.FIRST if _IS_CUSTOMARY(text) else Custom.NONE
+        return Reading(Meaning.NUMBER, first, second, custom=custom)
     for fits, order in _DATES:
         if found := fits(text):
-            return _date(found.groups(), order, dotted="." in text[:3])
+            return _date(found, order)
     return _TEXT
 
 
-def _date(groups: tuple[str, ...], order: str, dotted: bool) -> Reading:
-    fields = dict(zip(order, groups, strict=False))
-    clock = _clock(*groups[len(order) :])
-    year = int(fields["y"])
-    if len(fields["y"]) == 2:
-        year += 1900 if year >= 69 else 2000  # as POSIX reads it
+def is_value(text: str) -> bool:
+    """Say whether a text spells a number or a date."""
+    return read_text(text).meaning in (Meaning.NUMBER, Meaning.DATE)
+
+
+def _date(found: re.Match[str], order: str) -> Reading:
+    fields = dict(zip(order, found.groups(), strict=False))
+    clock = _clock(*found.groups()[len(order) :])
+    year, custom = _year(fields["y"]), Custom.NONE
     if "1" in fields:
         one, two = int(fields["1"]), int(fields["2"])
-        first, second = _midnight(year, two, one), _midnight(year, one, two)
+        days = [_midnight(year, two, one), _midnight(year, one, two), math.nan]
+        if len(fields["1"]) == len(fields["y"]):
+            days[2] = _midnight(_year(fields["1"]), two, int(fields["y"]))
+        custom = {".": Custom.FIRST, "/": Custom.YEAR_LAST}.get(found.string[found.end(1)], custom)
     else:
         month = _MONTH_NUMBERS.get(fields["m"].lower()) or int(fields["m"])
-        first = second = _midnight(year, month, int(fields.get("d", 1)))
-    if clock is None or (first != first and second != second):
+        days = [_midnight(year, month, int(fields.get("d", 1)))] * 3
+        if order == "ym" and month == (year + 1) % 100:
+            custom = Custom.SEASON
+    if clock is None or all(map(math.isnan, days)):
         return _TEXT
-    return Reading(Meaning.DATE, first + clock[0], second + clock[0], clock[1], dotted)
+    first, second, third = (day + clock[0] for day in days)
+    return Reading(Meaning.DATE, first, second, third, clock[1], custom)
+
+
+def _year(digits: str) -> int:
+    year = int(digits)
+    if len(digits) == 2:
+        return year + (1900 if year >= 69 else 2000)  # as POSIX reads it
+    return year
 
 
 def _midnight(year: int, month: int, day: int) -> float:

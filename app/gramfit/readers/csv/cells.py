@@ -12,19 +12,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gramfit.arrays import Floats, Ints
+from gramfit.arrays import Floats, Ints, Mask
 from gramfit.readers.arrow.columns import ArrowColumn
-from gramfit.readers.byte_scan import Bytes, characters_of
-from gramfit.readers.cells.columns import Cells, number_cells
+from gramfit.readers.byte_scan import QUOTE, SPACE, Bytes, characters_of
+from gramfit.readers.cells.meanings import Cells, number_cells
 from gramfit.readers.cells.spelling import MARKERS, read_text
 from gramfit.readers.csv.chunks import Chunk, Text
 from gramfit.readers.csv.spans import buffers_of, cell_spans, columns_of, packed_words
-from gramfit.readers.excel.export import CERTAIN
 from gramfit.table import Labels
 
 _SWAP_MARKS = bytes.maketrans(b".,", b",.")
-_MAY_BE_PLAIN = re.compile(rf" *([-+]?[0-9.,]+([eE][-+]?[0-9]+)?|{'|'.join(MARKERS)})? *").fullmatch
-_EMPTY, _MISSING = packed_words(""), packed_words("", *MARKERS)
+_IS_PLAIN = re.compile(r" *([-+]?[0-9.,]+([eE][-+]?[0-9]+)?)? *").fullmatch
+# Markers as they are usually written. Any other spelling takes the slow way, to the same end.
+_USUAL_MARKERS = sorted({*MARKERS, *map(str.upper, MARKERS), "NaN", "None"} - {"\\n"})
+_EMPTY, _MISSING = packed_words(""), packed_words("", *_USUAL_MARKERS)
 
 
 class _Plain(NamedTuple):
@@ -33,7 +34,10 @@ class _Plain(NamedTuple):
 
 
 class ChunkCells:
-    """`conventions` has an entry for each column that may hold numbers, by its position."""
+    """The wanted columns of a chunk, with those of plain numbers parsed already.
+
+    `conventions` has an entry for each column that may hold numbers, by its position.
+    """
 
     def __init__(
         self,
@@ -43,7 +47,7 @@ class ChunkCells:
         conventions: dict[int, int | None],
         others: Sequence[int],
     ) -> None:
-        self._text, self._chunk = text.content, chunk
+        self._text, self._chunk, self._pads = text.content, chunk, separator != " "
         self._slots = {
             position: slot for slot, position in enumerate(sorted({*conventions, *others}))
         }
@@ -64,7 +68,17 @@ class ChunkCells:
                 for position in alike:
                     self._parse([position], convention)
 
+    def quoted(self, position: int) -> Mask:
+        """Say which of a column's cells are in quotes."""
+        text = characters_of(self._text)
+        before = self._spans[:, self._slots[position], 0] - 1
+        # A span leaves out the padding within the quotes.
+        while (padded := (text[before] == SPACE) & (before > 0) & self._pads).any():
+            before = before - padded
+        return np.asarray(text[before] == QUOTE)
+
     def texts(self, position: int) -> Any:
+        """Return a column as an Arrow array of text."""
         spaced, _ = self._spaced([position], self._text, _EMPTY)
         found = spaced.take(np.arange(0, len(spaced), 2))
         return (
@@ -75,17 +89,18 @@ class ChunkCells:
 
     def _spaced(self, positions: Sequence[int], text: bytes, nulls: Ints) -> tuple[Any, Bytes]:
         slots = np.array([self._slots[position] for position in positions])
-        valid, offsets = buffers_of(characters_of(text), self._spans, slots, nulls)
+        valid, offsets = buffers_of(characters_of(self._text), self._spans, slots, nulls)
         buffers = [pa.py_buffer(part) for part in (valid, offsets, text)]
         return pa.Array.from_buffers(pa.string(), len(offsets) - 1, buffers), valid
 
     def _may_be_plain(self, position: int) -> bool:
         """Arrow is slow to fail."""
-        return all(_MAY_BE_PLAIN(cells[position]) for cells in self._chunk.sample)
+        cells = (row[position] for row in self._chunk.sample)
+        return all(_IS_PLAIN(cell) or cell.strip().lower() in MARKERS for cell in cells)
 
     def _convention(self, position: int, known: int | None) -> int | None:
         for cells in self._chunk.sample if known is None else ():
-            _, first, second, _, _ = read_text(cells[position])
+            _, first, second, *_ = read_text(cells[position])
             if (first == first) != (second == second):
                 return int(second == second)
         return known
@@ -115,12 +130,14 @@ class ChunkCells:
 
 
 class CsvColumn(NamedTuple):
+    """One column of a chunk."""
+
     chunk: ChunkCells
     position: int
-    settled: int | None  # its convention, as far as its judge knows
-    workbook: bool
+    settled: int | None  # its convention, as far as the reader knows
 
     def cells(self) -> Cells | Floats:
+        """Return the cells' meanings."""
         plain = self.chunk.plain.get(self.position)
         if plain is None:
             return self._spelled().cells()
@@ -128,12 +145,11 @@ class CsvColumn(NamedTuple):
         return values if convention in (None, self.settled) else number_cells(values, convention)
 
     def labels(self) -> Labels:
-        codes, levels = self._spelled().labels()
-        return Labels(
-            codes, [text.removesuffix(CERTAIN) for text in levels] if self.workbook else levels
-        )
+        """Return the cells as they are spelled."""
+        return self._spelled().labels()
 
     def text(self, row: int) -> str:
+        """Return one cell."""
         return self._spelled().text(row)
 
     def _spelled(self) -> ArrowColumn:

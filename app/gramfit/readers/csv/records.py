@@ -1,7 +1,8 @@
 """Finds the records of a delimited text, so that each row has a line and a count of cells."""
 
-import csv
+import re
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 
@@ -13,9 +14,6 @@ from gramfit.runtime.jit import helper, kernel
 # FILLED is CELLS less the empty ones at the end. In a TIDY record, quotes are whole cells' ends.
 START, STOP, LINE, CELLS, FILLED, STATE = range(6)
 TIDY, UNTIDY = range(2)
-
-# The limit on a body bounds a cell already.
-csv.field_size_limit(2**31 - 1)
 
 
 @helper
@@ -30,7 +28,7 @@ def _filled(text: Bytes, start: int, stop: int, cells: int, separator: int) -> i
 
 @kernel
 def scan(text: Bytes, separator: int, first_line: int) -> tuple[Ints, int, int]:
-    """The whole records that are not blank, then the position and the line of what follows."""
+    """Return the whole records that are not blank, and the position and line of what follows."""
     records = np.empty((min(occurrences(text, NEWLINE), len(text) // 2), 6), np.int64)
     count = start = before = at_start = at_quote = 0
     line = start_line = first_line
@@ -74,21 +72,45 @@ def scan(text: Bytes, separator: int, first_line: int) -> tuple[Ints, int, int]:
     return records[:count], start, start_line
 
 
+@cache
+def _cell_pattern(separator: str) -> re.Pattern[str]:
+    """Its groups are a cell's opening quote, its quoted text, and whatever is not quoted."""
+    mark = re.escape(separator)
+    return re.compile(f'{mark} *+(?:(")((?:[^"]|"")*+)")?([^{mark}]*+)')
+
+
+def _parts(record: str, separator: str) -> list[tuple[str, str, str]]:
+    # With a separator in front, an empty first cell is matched like any other.
+    return _cell_pattern(separator).findall(separator + record.strip(" "))
+
+
 def cells_of(text: bytes | memoryview, records: Ints, separator: str) -> Iterator[list[str]]:
-    """Slow, and able to read any record."""
+    """Yield each record's cells. This is slow, and can read any record."""
     for start, stop, line in records[:, : LINE + 1].tolist():
-        record = str(text[start:stop], "utf-8").strip(" ")
+        record = str(text[start:stop], "utf-8")
+        if '"' not in record:
+            cells = [cell.lstrip(" ") for cell in record.strip(" ").split(separator)]
+            yield [cell for cell in cells if cell] if separator == " " else cells
+            continue
+        parts = _parts(record, separator)
         # Text after a closing quote, lines later, means that a stray quote has swallowed rows.
-        strict = "\n" in record
-        try:
-            yield next(
-                csv.reader([record], delimiter=separator, skipinitialspace=True, strict=strict)
-            )
-        except csv.Error:
-            raise unclosed_quote(line) from None
+        if "\n" in record and any(quote and rest.strip() for quote, _, rest in parts):
+            raise unclosed_quote(line)
+        yield [inside.replace('""', '"') + rest for _, inside, rest in parts]
+
+
+def rewritten(record: bytes, cells: list[str], separator: str) -> bytes:
+    """Write a record's cells as a tidy line. Quotes stay, since they tell "NA" from NA."""
+    if b'"' in record:
+        cells = [
+            '"' + cell.replace('"', '""') + '"' if quote or '"' in cell else cell
+            for cell, (quote, _, _) in zip(cells, _parts(record.decode(), separator), strict=False)
+        ]
+    return f"{separator.join(cells)}\n".encode()
 
 
 def unclosed_quote(line: int) -> GramfitError:
+    """Return the refusal of a quote that swallows the rows after it."""
     detail = (
         f"A quote in line {line} is not closed where its cell ends. Close it, or remove it. "
         'A quote within a quoted cell is written twice: "5"" pipe".'

@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from gramfit.arrays import Floats, Ints, Mask
 from gramfit.readers.byte_scan import QUOTE, SPACE, SPAN, Bytes, matches, ones
-from gramfit.runtime.jit import helper, kernel
+from gramfit.runtime.jit import helper, inlined, kernel
 
 Spans = NDArray[np.int32]
 
 _LONGEST_WORD = 4
+_ZERO, _NINE = b"09"
 
 
 @kernel
@@ -53,8 +54,13 @@ def cell_spans(text: Bytes, bounds: Ints, separator: int, positions: Ints) -> tu
 
 
 def packed_words(*words: str) -> Ints:
-    """For `buffers_of`."""
+    """Return the short ones among some words as `buffers_of` takes them."""
     return np.array([int.from_bytes(word.encode()) for word in words if len(word) <= _LONGEST_WORD])
+
+
+@inlined
+def _ends_in_digit(text: Bytes, first: int, stop: int) -> bool:
+    return stop > first and bool(_ZERO <= text[np.uint64(stop - 1)] <= _NINE)
 
 
 @helper
@@ -80,7 +86,12 @@ def buffers_of(text: Bytes, spans: Spans, slots: Ints, nulls: Ints) -> tuple[Byt
             slot, cell = np.uint64(slots[i]), row * len(slots) + i
             first, stop = spans[row, slot, 0], spans[row, slot, 1]
             offsets[np.uint64(2 * cell)], offsets[np.uint64(2 * cell + 1)] = first, stop
-            if stop - first <= _LONGEST_WORD and _is_among(text, first, stop, nulls):
+            short = stop - first <= _LONGEST_WORD
+            if (
+                short
+                and not _ends_in_digit(text, first, stop)
+                and _is_among(text, first, stop, nulls)
+            ):
                 valid[cell >> 2] &= ~(1 << 2 * (cell & 3))
     offsets[-1] = offsets[-2]
     return valid, offsets

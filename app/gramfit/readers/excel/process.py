@@ -1,50 +1,96 @@
-"""A sheet of an Excel workbook, as delimited text."""
+"""Reads a workbook's sheet in another process, which `export.py` is the program of."""
 
 import atexit
 import io
-import json
 import os
 import subprocess
 import sys
 import zipfile
 import zlib
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from queue import Empty, Full, Queue
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+from gramfit.arrays import Floats, Ints
 from gramfit.errors import GramfitError, listed, quoted, suggestion
-from gramfit.readers.excel.export import END
 from gramfit.readers.source import FileOptions
-from gramfit.readers.streams import Stream, opened, unreadable, whole
+from gramfit.readers.streams import Stream, unreadable, whole
 from gramfit.runtime.job import reserve
 from gramfit.runtime.limits import Limits
 
+Area = tuple[slice, slice]
+
 # A cell takes about as many bytes in memory as in XML, and the library holds it three times over.
 _MEMORY_PER_BYTE = 6
+# The same cells take up to this many times the bytes in XML that they do in an xls file.
+_XML_PER_BINARY_BYTE = 5
 _SPARE_MEMORY = 96 * 2**20
 # Starting a process takes far longer than a small sheet, so one that has held little is kept.
 _SMALL = 2**22
 _WAITING: Queue[Any] = Queue(1)
 
 
-def sheet_as_text(
-    stream: Stream, options: FileOptions, limits: Limits, cleanup: ExitStack
-) -> Stream:
+class Sheet(NamedTuple):
+    """The rectangle of a sheet that has cells. Positions count from its `corner`."""
+
+    corner: tuple[int, int]
+    numbers: Floats  # (rows, columns), NaN for any other cell
+    codes: NDArray[np.int32]  # the same shape: indices into `texts`, or -1
+    texts: list[str]
+    merged: list[Area]
+    uncalculated: Ints  # (any, 2): the row and column of each formula that has no value
+
+
+def sheet_of(stream: Stream, options: FileOptions, limits: Limits) -> Sheet:
+    """Read the sheet that the options name, or else the one that has the sought column."""
     data = whole(stream)
     size = _expanded_size(data, limits)
     memory = _SPARE_MEMORY + _MEMORY_PER_BYTE * size
     reserve("workbook", memory)
-    request = [memory, len(data), options.sheet, options.sought[:20], options.decimal or "."]
-    process = _exporter()
-    output = _Output(process, limits)
-    cleanup.callback(lambda: _put_by(process) if output.ended and size < _SMALL else _stop(process))
-    with suppress(BrokenPipeError):
-        process.stdin.writelines([json.dumps(request).encode(), b"\n", data])
-        process.stdin.flush()
-    text = opened(io.BufferedReader(output), False, limits, "max_body_bytes")
-    if answer := json.loads(text.readline()):
-        raise _no_one_sheet(options.sheet, answer["found"], answer["sheets"])
-    return text
+    request = [memory, len(data), options.sheet, options.columns.sought[:20]]
+    process, reusable = _exporter(), False
+    try:
+        with suppress(BrokenPipeError):
+            process.stdin.writelines([orjson.dumps(request), b"\n", data])
+            process.stdin.flush()
+        if not (line := process.stdout.readline()).endswith(b"\n"):
+            raise _failure(process, limits)
+        notes = orjson.loads(line)
+        sheet = _received(process, notes, limits) if "shape" in notes else None
+        reusable = size < _SMALL
+    finally:
+        (_put_by if reusable else _stop)(process)
+    if sheet is None:
+        raise _no_one_sheet(
+            None if notes["empty"] else options.sheet, notes["found"], notes["sheets"]
+        )
+    return sheet
+
+
+def _received(process: Any, notes: dict[str, Any], limits: Limits) -> Sheet:
+    numbers, codes = np.empty(notes["shape"]), np.empty(notes["shape"], np.int32)
+    for cells in (numbers, codes):
+        if process.stdout.readinto(cells.data.cast("B")) < cells.nbytes:
+            raise _failure(process, limits)
+    top, left = notes["corner"]
+    merged = [
+        (slice(row - top, bottom - top + 1), slice(column - left, right - left + 1))
+        for (row, column), (bottom, right) in notes["merged"]
+        if row >= top and column >= left
+    ]
+    uncalculated = np.array(notes["uncalculated"], np.int64).reshape(-1, 2) - (top, left)
+    return Sheet((top, left), numbers, codes, notes["texts"], merged, uncalculated)
+
+
+def _failure(process: Any, limits: Limits) -> GramfitError:
+    if process.wait() == 1:
+        return not_a_workbook()
+    what, remedy = "The sheet spans too many cells", "Clear stray cells far from the table."
+    return limits.exceeded("max_body_bytes", what, remedy)
 
 
 def _exporter() -> Any:
@@ -81,6 +127,8 @@ def _stop_waiting() -> None:
 
 
 def _expanded_size(data: memoryview, limits: Limits) -> int:
+    if bytes(data[:2]) != b"PK":
+        return _XML_PER_BINARY_BYTE * len(data)
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             size = sum(member.file_size for member in archive.infolist())
@@ -90,36 +138,12 @@ def _expanded_size(data: memoryview, limits: Limits) -> int:
                 return size
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError):
         pass
-    raise _not_a_workbook()
+    raise not_a_workbook()
 
 
-def _not_a_workbook() -> GramfitError:
-    return unreadable(
-        "The body is not a valid xlsx workbook", "Save it as .xlsx, with no password."
-    )
-
-
-class _Output(io.RawIOBase):
-    """Ends only if the process has written all of the sheet."""
-
-    def __init__(self, process: Any, limits: Limits) -> None:
-        self._process, self._limits = process, limits
-        self.ended = False
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        if self.ended:
-            return 0
-        count: int = self._process.stdout.readinto1(buffer)
-        if count:
-            self.ended = buffer[count - 1] == END[0]
-            return count - 1 if self.ended else count
-        if self._process.wait() == 1:
-            raise _not_a_workbook()
-        what, remedy = "The sheet spans too many cells", "Clear stray cells far from the table."
-        raise self._limits.exceeded("max_body_bytes", what, remedy)
+def not_a_workbook() -> GramfitError:
+    """Return the refusal of a workbook that is damaged or locked."""
+    return unreadable("The body is not a valid workbook", "Save it as .xlsx, with no password.")
 
 
 def _no_one_sheet(asked: str | None, found: list[str], sheets: list[str]) -> GramfitError:

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Collection
-from typing import Any, NoReturn
+from typing import Any
 
 import orjson
 
@@ -121,7 +121,7 @@ def _decode_carefully(body: Body) -> Any:
         document = json.loads(
             bytes(body),
             object_pairs_hook=_unique_keys,
-            parse_constant=_refuse_constant,
+            parse_constant=_constant,
             parse_int=lambda text: int(text) if len(text) < 19 else text,
             parse_float=lambda text: text if math.isinf(value := float(text)) else value,
         )
@@ -133,6 +133,8 @@ def _decode_carefully(body: Body) -> Any:
         )
         if error.pos == 0:
             problem += " For a table, set Content-Type to its format, such as text/csv."
+        elif error.msg == "Extra data" and error.colno == 1:
+            problem += " For a record on each line, set Content-Type to application/x-ndjson."
         raise _malformed(problem) from None
     except (UnicodeError, orjson.JSONEncodeError, RecursionError):
         raise _malformed("its text is not valid UTF-8.") from None
@@ -149,5 +151,7 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return members
 
 
-def _refuse_constant(token: str) -> NoReturn:
-    raise _malformed(f"JSON has no {token}. Send null for a missing value.")
+def _constant(token: str) -> float:
+    if token != "NaN":
+        raise _malformed(f"JSON has no {token}. Send null for a missing value.")
+    return math.nan

@@ -1,6 +1,8 @@
 """The shapes in which JSON holds a table, checked and turned into sources."""
 
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
@@ -15,7 +17,25 @@ from gramfit.readers.json.texts import Texts
 from gramfit.readers.source import WholeSource
 from gramfit.runtime.job import raise_if_cancelled
 
-VECTOR = (list, np.ndarray, Texts)
+
+@dataclass(frozen=True)
+class Prepared:
+    """A flat list that a caller in this process holds in some other form than JSON's."""
+
+    size: int
+    column: Column
+
+    def __len__(self) -> int:
+        return self.size
+
+
+VECTOR = (list, np.ndarray, Texts, Prepared)
+# The members of a request that may hold its table.
+BULKY = frozenset({"points", "x", "X", "y", "Y", "rows", "columns", "data", "index"})
+_COLUMNS_SHAPE = (
+    'columns must be an object of lists, such as {"x": [0, 1], "y": [1, 3]}, or a list of names '
+    "beside rows that are lists of values."
+)
 
 
 class Grid(NamedTuple):
@@ -32,6 +52,8 @@ class Grid(NamedTuple):
             return ArrayColumn(values[:, index] if self.nested else values)
         if isinstance(values, Texts):
             return TextColumn(values.labels)
+        if isinstance(values, Prepared):
+            return values.column
         return ListColumn([row[index] for row in values] if self.nested else values)
 
 
@@ -59,6 +81,12 @@ def is_records(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
 
 
+def is_rows_of_values(value: Any) -> bool:
+    """Say whether a value is a list that begins with a list."""
+    is_list = isinstance(value, list | np.ndarray) and len(value) > 0
+    return is_list and isinstance(value[0], list | np.ndarray)
+
+
 def gaps(size: int) -> Column:
     return ArrayColumn(np.broadcast_to(np.nan, size))
 
@@ -68,7 +96,7 @@ def grid_of(value: Any, name: str, width: int | None = None) -> Grid:
     _require_list(value, name, "[[0, 1], [1, 3]]" if width else "[0, 1, 2]")
     if not len(value):
         return Grid(0, width or 1, bool(width), [])
-    if isinstance(value, Texts):
+    if isinstance(value, Texts | Prepared):
         if width is None:
             return Grid(len(value), 1, False, value)
         value = [""]
@@ -103,6 +131,40 @@ def vector_of(value: Any, name: str) -> Grid:
     return Grid(len(value), 1, False, value)
 
 
+def targets_of(value: Any) -> Grid:
+    """Read y, which is a flat list or has one value in each row, as scikit-learn may hold it."""
+    _require_list(value, "y", "[1, 3, 5]")
+    first = value[0] if len(value) and not isinstance(value, Texts | Prepared) else None
+    is_column = isinstance(first, list | np.ndarray) and len(first) == 1
+    return grid_of(value, "y", 1) if is_column else vector_of(value, "y")
+
+
+def names_of(value: Any) -> list[str]:
+    """Read `columns` given as a list of names. pandas numbers the columns that have none."""
+    if isinstance(value, Records):
+        raise _invalid(_COLUMNS_SHAPE)
+    if isinstance(value, Texts | np.ndarray) or not set(map(type, value)) <= {str}:
+        if isinstance(value, list) and not set(map(type, value)) <= {str, int}:
+            raise _invalid(_COLUMNS_SHAPE)
+        codes, levels = vector_of(value, "columns").column(0).labels()
+        value = [levels[code] if code >= 0 else "" for code in codes.tolist()]
+    for name in (name for name, count in Counter(value).items() if count > 1):
+        raise _invalid(f"columns has the name {quoted(name)} twice. Rename one.", column=name)
+    return list(value)
+
+
+def from_names_and_rows(names: list[str], rows: Any) -> WholeSource:
+    """Join the names that `columns` gives to rows of values."""
+    if not isinstance(rows, Grid):
+        raise _invalid(_COLUMNS_SHAPE)
+    if rows.width != len(names):
+        raise _invalid(
+            f"Each row has {rows.width:,} values, but columns has {len(names):,} names. Give one "
+            "name for each value."
+        )
+    return named(rows, names)
+
+
 def named(grid: Grid, names: Sequence[str]) -> WholeSource:
     positions = {name: index for index, name in enumerate(names)}
     return WholeSource(names, grid.size, lambda name: grid.column(positions[name]), _arrays(grid))
@@ -127,9 +189,10 @@ def from_points(value: Any) -> WholeSource:
     )
 
 
-def from_columns(value: Any, name: str = "columns") -> WholeSource:
+def from_columns(value: Any) -> WholeSource:
+    """Read an object that has a list for each column."""
     if not isinstance(value, dict):
-        raise _invalid(f'{name} must be an object of lists, such as {{"x": [0, 1], "y": [1, 3]}}.')
+        raise _invalid(_COLUMNS_SHAPE)
     columns = {key: vector_of(cells, f"Column {quoted(key)}") for key, cells in value.items()}
     first = next(iter(columns), None)
     size = 0 if first is None else columns[first].size
@@ -151,7 +214,7 @@ def from_records(value: Any, name: str = "rows") -> WholeSource:
         source.size = value.size
         return source
     _require_list(value, name, '[{"x": 0, "y": 1}]')
-    value = [""] if isinstance(value, Texts) else value
+    value = [""] if isinstance(value, Texts | Prepared) else value
     if set(map(type, value)) - {dict}:
         row = next(index for index, record in enumerate(value) if type(record) is not dict)
         raise _invalid(f'Row {row} of {name} is not an object such as {{"x": 0, "y": 1}}.', row=row)
@@ -183,4 +246,8 @@ def from_any(document: Any) -> WholeSource:
     for form, read in (("rows", from_records), ("columns", from_columns), ("points", from_points)):
         if isinstance(document, dict) and list(document) == [form]:
             return read(document[form])
+    if isinstance(document, dict) and is_list(names := document.get("columns")):
+        for form in {"rows", "data"}.intersection(document):
+            if document.keys() <= {form, "columns", "index"}:
+                return from_names_and_rows(names_of(names), grid_of(document[form], form))
     raise _invalid("Here a JSON file must be a list of rows, or have only rows, columns or points.")

@@ -1,7 +1,6 @@
 """One JSON record on each line, as a source."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
 from contextlib import ExitStack
 from functools import cache, partial
 
@@ -9,16 +8,18 @@ import numpy as np
 
 from gramfit.errors import GramfitError, Place, quoted
 from gramfit.readers.byte_scan import NEWLINE, characters_of
-from gramfit.readers.cells.column_types import ColumnType, Conventions
-from gramfit.readers.cells.columns import CellError, Cells
+from gramfit.readers.cells.meanings import as_cells
+from gramfit.readers.cells.spelling import Meaning
 from gramfit.readers.json import forms as json_forms
 from gramfit.readers.json.document import decode
 from gramfit.readers.json.records import Records, records_in
+from gramfit.readers.names import folded
+from gramfit.readers.reader import table_of
 from gramfit.readers.replay_buffer import ReplayBuffer
 from gramfit.readers.source import FileOptions, Frame, Point, Wanted, WholeSource
 from gramfit.readers.streams import Stream, text_chunks
 from gramfit.runtime.limits import Limits
-from gramfit.runtime.threads import in_background
+from gramfit.runtime.threads import Task
 from gramfit.table import Kind
 
 
@@ -26,25 +27,28 @@ class NdjsonSource:
     """The columns are the keys of the first records, down to where every named one has appeared."""
 
     hidden = ()
+    rereadable = False
     point: Point = "customary"
 
     def __init__(
         self, stream: Stream, options: FileOptions, limits: Limits, cleanup: ExitStack
     ) -> None:
         self._buffer = ReplayBuffer(_chunks(stream, options.charset, limits), cleanup, bytes, bytes)
-        self._first_rows, self._takes_all = [0], options.takes_all
+        self._first_rows, self._takes_all = [0], options.columns.takes_all
         self._latest: tuple[int, WholeSource, Callable[[int], Place]] | None = None
-        self._started: dict[int, Future[Records | None]] = {}
+        self._started: dict[int, Task[Records | None]] = {}
         known: dict[str, None] = {}
-        index = 0
-        while (not known or not known.keys() >= options.named) and (part := self._parsed(index)):
+        index, awaited = 0, set(map(folded, options.columns.named))
+        while (not known or awaited) and (part := self._parsed(index)):
             known.update(dict.fromkeys(part[0].names))
+            awaited.difference_update(map(folded, part[0].names))
             index += 1
         if not self._first_rows[-1]:
             raise GramfitError("no_rows", "The file is empty. Send at least one record.")
         self.names = list(known)
 
     def frame(self, index: int, wanted: Wanted) -> Frame | None:
+        """Return the records of one chunk of text."""
         part = self._parsed(index)
         if part is None:
             return None
@@ -62,6 +66,7 @@ class NdjsonSource:
         )
 
     def release(self, index: int) -> None:
+        """Let go of a chunk."""
         self._buffer.release(index)
 
     def _parsed(self, index: int) -> tuple[WholeSource, Callable[[int], Place]] | None:
@@ -77,7 +82,7 @@ class NdjsonSource:
 
             started = self._started.pop(index, None)
             if index and (ahead := self._buffer.get(index + 1)):
-                self._started = {index + 1: in_background(partial(_records, ahead[0]))}
+                self._started = {index + 1: Task(partial(_records, ahead[0]))}
             found = started.result() if started else _records(text)
             records = found or list(_each(text, first_line))
             self._latest = (
@@ -126,13 +131,13 @@ def _each(text: bytes, first_line: int) -> Iterator[object]:
 
 def _refuse_late(name: str, records: WholeSource, locate: Callable[[int], Place]) -> None:
     """Text would be left out anyway. Numbers would have been a feature, missing until now."""
-    judge = ColumnType(Conventions())
     try:
-        judge.observe(cells := records.column(name).cells())
-    except CellError:
+        [kind] = table_of(records).kinds([name])
+    except GramfitError:
         return
-    if judge.final_kind in (Kind.NUMBER, Kind.DATE):
-        place = locate(int(np.isnan(cells.first if isinstance(cells, Cells) else cells).argmin()))
+    if kind in (Kind.NUMBER, Kind.DATE):
+        cells = as_cells(records.column(name).cells())
+        place = locate(int((cells.meanings != Meaning.BLANK).argmax()))
         detail = (
             f"The key {quoted(name)} first appears in line {place['line']}, so all the rows "
             "before lack it. Say which columns to use with features or a formula."

@@ -9,7 +9,7 @@ import numpy as np
 import simdjson
 from numpy.typing import NDArray
 
-from gramfit.arrays import Floats
+from gramfit.arrays import EXACT_LIMIT, Floats
 
 # simdjson holds the GIL, and needs eight times a text's size. A piece this long stays in the cache.
 # It must take longer than the server's switch interval: the GIL is let go for an instant after
@@ -22,12 +22,10 @@ _NULL = -1.2345678987654321e-307
 _NULL_TEXT = b" %r " % _NULL
 # Making a parser takes longer than a short array does.
 _SPARE_PARSERS: deque[simdjson.Parser] = deque(maxlen=2)
-# From here on, float64 cannot tell neighbouring whole numbers apart.
-EXACT_LIMIT = 2.0**53
 
 
 def numbers_in(text: memoryview, items: int, width: int) -> NDArray[Any] | None:
-    """An array of `items` numbers or nulls, flat or in rows of `width`. None if it is not that."""
+    """Decode `items` numbers or nulls, flat or in rows of `width`. Return None for other text."""
     try:
         values = _parsed(text, items, width, "d")
         if width:
@@ -80,9 +78,10 @@ def _flat(parser: Any, text: bytes | memoryview, kind: str) -> NDArray[Any]:
         return np.frombuffer(parser.parse(text).as_buffer(of_type="i"), np.int64)
     try:
         return np.frombuffer(parser.parse(text).as_buffer(of_type="d"))
-    except TypeError:
+    except (TypeError, ValueError):
         pass
-    return _with_nulls(parser, bytes(text))
+    # Python's json module writes NaN for a missing number.
+    return _with_nulls(parser, bytes(text).replace(b"NaN", b"null"))
 
 
 def _with_nulls(parser: Any, text: bytes) -> Floats:

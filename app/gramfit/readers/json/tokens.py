@@ -8,7 +8,7 @@ from gramfit.readers.byte_scan import BACKSLASH, NEWLINE, QUOTE, SPACE, Bytes
 from gramfit.runtime.jit import inlined
 
 _TAB, _RETURN = b"\t\r"
-_IN_BARE_VALUE = np.isin(np.arange(256), list(b"0123456789+-.eEtruefalsenull"))
+_IN_BARE_VALUE = np.isin(np.arange(256), list(b"0123456789+-.eEtruefalsenullNaN"))
 
 
 @inlined

@@ -1,0 +1,66 @@
+"""Takes POST requests straight to their handler, while the application has nothing more to add.
+
+FastAPI's middleware, routing and dependencies take as long as a whole small fit.
+"""
+
+from collections.abc import Iterable
+from time import perf_counter
+
+from fastapi import FastAPI
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from gramfit.api.cors import with_cors
+from gramfit.api.gateway import Gateway
+from gramfit.api.routes import CALLS_BY_PATH
+
+
+class Shortcut:
+    """An application, just as `create_app` returned it, with a short way to its calls."""
+
+    def __init__(self, app: FastAPI) -> None:
+        self._app, self._as_built = app, _parts(app)
+        self._gateway: Gateway = app.state.gateway
+        self._direct: ASGIApp = with_cors(self._handle, self._gateway.settings.cors_origins)
+        self._calls: dict[str, object] | None = None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Answer a request by the short way if it has one, and else through the application."""
+        if scope.get("method") == "POST":
+            # By the first request, anything that instruments the application has done so.
+            if self._calls is None:
+                self._calls = {**CALLS_BY_PATH} if self._is_bare() else {}
+            if scope["path"] in self._calls:
+                await self._direct(scope, receive, send)
+                return
+        await self._app(scope, receive, send)
+
+    def _is_bare(self) -> bool:
+        app = self._app
+        # OpenTelemetry's own instrumentation puts a subclass in place of FastAPI.
+        is_traced = (
+            type(app).__module__ != "fastapi.applications" or app._native_telemetry.enabled()
+        )
+        return _parts(app) == self._as_built and not is_traced and not app.router.dependencies
+
+    async def _handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        start, gateway, path, status = perf_counter(), self._gateway, scope["path"], 500
+        exchange = gateway.begin(scope)
+        try:
+            reply = await gateway.handle(
+                CALLS_BY_PATH[path], exchange, scope["query_string"], receive
+            )
+            status = reply.status_code
+            reply.raw_headers.append((b"x-request-id", exchange.request_id))
+            await reply(scope, receive, send)
+        finally:
+            gateway.end(exchange, "POST", path, status, start)
+
+
+def _parts(app: FastAPI) -> list[object]:
+    added: tuple[Iterable[object], ...] = (
+        app.user_middleware,
+        app.routes,
+        app.exception_handlers.items(),
+        app.dependency_overrides,
+    )
+    return [*([*part] for part in added), app.build_middleware_stack]

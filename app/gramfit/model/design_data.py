@@ -1,0 +1,125 @@
+"""A model's rows as an estimator gets them: summed once, and there to be passed over again."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing
+from typing import NamedTuple
+
+import numpy as np
+
+from gramfit.arrays import Floats
+from gramfit.design.blocks import DesignBlock
+from gramfit.design.layout import Layout
+from gramfit.design.levels import check_levels
+from gramfit.design.periods import Periods
+from gramfit.design.specification import Specification, with_responses
+from gramfit.model.selection import RowRules, Selected, read, select
+from gramfit.model.spool import Remembered, Spool
+from gramfit.model.summing import Sums, layout_for, merged, sums_of
+from gramfit.model.tally import Tally, no_rows
+from gramfit.runtime.limits import Limits
+from gramfit.runtime.threads import ordered_map
+from gramfit.solver.moments import narrow
+from gramfit.solver.variables import INPUT_ROUNDING
+from gramfit.table import Block, Blocks
+
+# From a block to its weights (rows,), all above 0, and its working responses (responses, rows).
+Step = Callable[[DesignBlock], tuple[Floats, Floats]]
+
+
+class DesignData(NamedTuple):
+    """The sums of a model's rows, and the rows themselves if they are still at hand."""
+
+    spec: Specification
+    sums: Sums
+    limits: Limits
+    tally: Tally = Tally()
+    # Each call begins a pass. None for a model document, a cluster, or a long stream read once.
+    rows: Callable[[], Iterable[Selected]] | None = None
+
+    def blocks(self) -> Iterator[DesignBlock]:
+        """Pass over the usable rows."""
+        assert self.rows is not None
+        return (selected.rows for selected in self.rows() if selected.rows is not None)
+
+    def reweighted(self, step: Step, responses: int = 1) -> list["DesignData"]:
+        """Sum the rows again, under the weights and the block of responses that `step` gives.
+
+        The design is summed once for them all. The result has the sums of each response in turn,
+        ready to be solved. `step` is called on several threads.
+        """
+        joint, *alone = with_responses(self.spec, responses)
+
+        def summed(block: DesignBlock) -> Sums:
+            weights, values = step(block)
+            lows = (
+                np.vstack([block.lows, np.zeros(values.shape)]) if len(block.lows) else block.lows
+            )
+            errors = [*block.errors, *(INPUT_ROUNDING * np.abs(values))]
+            working = block._replace(
+                values=np.vstack([block.values, values]),
+                lows=lows,
+                errors=np.array(errors),
+                weights=np.array(weights, np.float64),
+            )
+            return sums_of(joint, working, self.limits)
+
+        total = None
+        for sums in ordered_map(summed, self.blocks()):
+            total = merged(joint, total, sums, self.limits) if total else sums
+        assert total is not None
+        return [DesignData(spec, _one(spec, total, self.limits), self.limits) for spec in alone]
+
+
+def _one(spec: Specification, joint: Sums, limits: Limits) -> Sums:
+    """The sums of one response, out of those of its block."""
+    layout: Layout = layout_for(spec, joint.levels, joint.moments.rows, limits)
+    positions = layout.positions_in(joint.layout, [range(count) for count in layout.counts])
+    return Sums(joint.levels, layout, narrow(joint.moments, positions))
+
+
+def design_data(
+    spec: Specification, table: Blocks, rules: RowRules, limits: Limits, keep: ExitStack | None
+) -> DesignData:
+    """Read and sum a table, and refuse one that cannot be fitted.
+
+    With `keep`, the rows stay at hand until it is closed. Without it they do if that is free.
+    """
+    table = table if table.rereadable else Remembered(table)
+    spool = None if keep is None else keep.enter_context(closing(Spool()))
+    periods = Periods(spec) if spec.dates else None
+    sums, tally = summed_table(spec, table, rules, limits, periods, spool)
+    if sums is None:
+        raise no_rows(tally)
+    check_levels(spec, sums.levels, sums.moments.rows)
+    if periods is not None:
+        periods.check()
+
+    def rows() -> Iterable[Selected]:
+        return spool or (select(spec, rules, block) for block in read(spec, table, rules))
+
+    return DesignData(spec, sums, limits, tally, rows if spool or table.rereadable else None)
+
+
+def summed_table(
+    spec: Specification,
+    table: Blocks,
+    rules: RowRules,
+    limits: Limits,
+    periods: Periods | None = None,
+    spool: Spool | None = None,
+) -> tuple[Sums | None, Tally]:
+    """Sum a table's usable rows, of which there may be none. The last two are shown each block."""
+
+    def summed(block: Block) -> tuple[Block, Selected, Sums | None]:
+        selected = select(spec, rules, block)
+        return block, selected, selected.rows and sums_of(spec, selected.rows, limits)
+
+    total, tally = None, Tally()
+    for block, selected, sums in ordered_map(summed, read(spec, table, rules)):
+        tally = tally.plus(selected.tally(block))
+        total = merged(spec, total, sums, limits) if total and sums else total or sums
+        if periods is not None:
+            periods.add(block)
+        if spool is not None:
+            spool.add(selected)
+    return total, tally

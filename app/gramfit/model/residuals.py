@@ -1,0 +1,169 @@
+"""The pass over a fit's rows for whatever needs their residuals: robust errors and diagnostics."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from gramfit.arrays import Floats
+from gramfit.design.blocks import DesignBlock, part_of
+from gramfit.errors import GramfitError, quoted
+from gramfit.model.design_data import DesignData
+from gramfit.model.fit import Fit, projected, projector_for
+from gramfit.model.selection import BLOCK_VALUES, RowRules
+from gramfit.runtime.job import reserve
+from gramfit.runtime.threads import ordered_map
+from gramfit.solver.projection import Projector
+from gramfit.solver.solution import unscale_all
+from gramfit.stats.diagnostics import NO_TESTS, ResidualTally, ResidualTests
+from gramfit.stats.inference import ErrorKind, overall_f
+from gramfit.stats.influence import Influence, deletion_measures, in_time_order, influence_of
+from gramfit.stats.robust import Clustered, Heteroskedastic, NeweyWest, Sandwich
+
+
+class ResidualWork(NamedTuple):
+    """What is wanted of the residuals."""
+
+    errors: ErrorKind = "classical"
+    lags: int = 0
+    sorts: bool = False  # the rows are to be put in their order, and not only checked to be in it
+    table: bool = False
+    tests: bool = False
+
+    @property
+    def needs_rows(self) -> bool:
+        """Say whether anything is."""
+        return self.errors != "classical" or self.table or self.tests
+
+
+class ResidualTable(NamedTuple):
+    """An entry for each row of the table, NaN where the row was left out."""
+
+    fitted: Floats
+    residual: Floats
+    leverage: Floats
+    cooks_distance: Floats
+    studentized: Floats
+
+
+class Examined(NamedTuple):
+    """A fit with the covariance that was asked for, and what else its residuals showed."""
+
+    fit: Fit
+    table: ResidualTable | None = None
+    tests: ResidualTests = NO_TESTS
+    forced_rows: tuple[int, ...] = ()  # of leverage 1, where that leaves robust errors undefined
+
+
+def examined(fit: Fit, data: DesignData, rules: RowRules, work: ResidualWork) -> Examined:
+    """Do all the work in one pass over the rows."""
+    if not work.needs_rows:
+        return Examined(fit)
+    rank, sigma, rows = len(fit.solution.kept), fit.covariance.sigma, data.tally.rows
+    sandwich = _sandwich(fit, rules, work)
+    tests = ResidualTally(rank, sigma) if work.tests and sigma > 0 else None
+    table = np.full((len(ResidualTable._fields), rows), np.nan) if work.table else None
+    reserve("directions", 160 * min(rows * (rank + 2), BLOCK_VALUES) + 32 * rank * work.lags)
+    parts = influences(fit, data)
+    if work.sorts:
+        reserve("sorted", 24 * rows * (rank + 10))
+        parts = in_time_order(list(parts), _rows_at_a_time(rank))
+    elif rules.order_by is not None:
+        parts = _checked_for_order(parts, rules.order_by)
+    for influence in parts:
+        for gatherer in (sandwich, tests):
+            if gatherer is not None:
+                gatherer.add(influence)
+        if table is not None:
+            table[:, influence.rows] = _table_of(fit, influence)
+    return Examined(
+        _with_sandwich(fit, sandwich, work.errors),
+        None if table is None else ResidualTable(*table),
+        tests.tests() if tests else NO_TESTS,
+        tuple(sandwich.forced_rows) if isinstance(sandwich, Heteroskedastic) else (),
+    )
+
+
+def influences(fit: Fit, data: DesignData) -> Iterator[Influence]:
+    """Pass over the rows, and yield their residuals and leverage."""
+    return ordered_map(partial(_influence, fit, projector_for(fit)), _parts(fit, data))
+
+
+def _sandwich(fit: Fit, rules: RowRules, work: ResidualWork) -> Sandwich | None:
+    rank, n = len(fit.solution.kept), fit.moments.rows
+    if work.errors == "HAC" and work.lags >= n:
+        detail = (
+            f"lags is {work.lags:,}, but the fit has only {n:,} rows. Use fewer lags than rows."
+        )
+        raise GramfitError("invalid_option", detail, option="lags")
+    if work.errors == "classical":
+        return None
+    if rules.cluster is not None:
+        return Clustered(rules.cluster, rank)
+    if not fit.covariance.sigma > 0 or not rank:
+        return None
+    return (
+        NeweyWest(work.lags, rank) if work.errors == "HAC" else Heteroskedastic(work.errors, rank)
+    )
+
+
+def _with_sandwich(fit: Fit, sandwich: Sandwich | None, kind: ErrorKind) -> Fit:
+    if kind == "classical":
+        return fit
+    covariance, statistics = fit.covariance._replace(kind=kind), fit.statistics
+    if sandwich is not None:
+        covariance = sandwich.covariance(covariance, fit.moments.rows)
+    if covariance.root is not None and statistics.tested:
+        statistics = statistics._replace(f_statistic=overall_f(fit.solution, covariance))
+    return fit._replace(covariance=covariance, statistics=statistics)
+
+
+def _checked_for_order(parts: Iterable[Influence], column: str) -> Iterator[Influence]:
+    """Newey-West is the same forwards and backwards, so either order will do."""
+    last, rises, falls = np.empty(0), False, False
+    for part in parts:
+        steps, last = np.diff(np.concatenate([last, part.times[0]])), part.times[0, -1:]
+        rises, falls = rises or bool((steps > 0).any()), falls or bool((steps < 0).any())
+        if rises and falls:
+            detail = (
+                f"HAC takes neighbouring rows for neighbouring times, but the dates in column "
+                f"{quoted(column)} are in no order. Sort the rows, or set order_by to that column. "
+                "A column that order_by names stays in the model if a formula or features has it."
+            )
+            raise GramfitError("invalid_option", detail, option="order_by", column=column)
+        yield part
+
+
+def _rows_at_a_time(rank: int) -> int:
+    """Each row is about to become `rank` numbers, however few variables it has."""
+    return BLOCK_VALUES // (rank + 2) + 512
+
+
+def _parts(fit: Fit, data: DesignData) -> Iterator[tuple[int, DesignBlock]]:
+    assert data.rows is not None
+    most = _rows_at_a_time(len(fit.solution.kept))
+    for selected in data.rows():
+        if (block := selected.rows) is not None:
+            size = block.values.shape[1]
+            for start in range(0, size, most):
+                part = block if size <= most else part_of(block, slice(start, start + most))
+                yield selected.first_row, part
+
+
+def _influence(fit: Fit, projector: Projector, part: tuple[int, DesignBlock]) -> Influence:
+    first_row, block = part
+    size = block.values.shape[1]
+    rows = first_row + (np.arange(size) if block.usable is None else block.usable)
+    weights = block.weights * fit.moments.weight_scale if len(block.weights) else np.ones(size)
+    projection = projected(fit, projector, block)
+    return influence_of(fit.solution, projection, rows, weights, block.clusters, block.times)
+
+
+def _table_of(fit: Fit, influence: Influence) -> ResidualTable:
+    scaled = np.array([influence.fitted, influence.residuals])
+    fitted, residuals = unscale_all(scaled, int(fit.solution.exponents[-1]))
+    cooks, studentized = deletion_measures(
+        influence, fit.covariance.sigma, len(fit.solution.kept), fit.df_residual
+    )
+    return ResidualTable(fitted, residuals, influence.leverage, cooks, studentized)

@@ -1,0 +1,103 @@
+"""Finds a number such as -999 that stands for a missing value in a file's column.
+
+A code is the column's least or greatest value. It is all nines, or negative and repeated, and it
+is further from eight or more other values than they span.
+"""
+
+import math
+import re
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from gramfit.arrays import Floats
+from gramfit.design.formula.expression import number_text
+from gramfit.errors import GramfitError, Place, described, quoted
+from gramfit.runtime.jit import helper, kernel
+
+_FEWEST_OTHERS = 8
+_NINES = re.compile(r"-?9+(\.9+)?").fullmatch
+# What is kept of each end of a column. The upper end is kept as the lower one of its negative.
+_END = np.dtype([("value", "f8"), ("next", "f8"), ("count", "i8"), ("row", "i8")])
+
+
+class MissingCodes:
+    """Watches both ends of one column, frame by frame."""
+
+    def __init__(self) -> None:
+        self._ends = np.array([(math.inf, math.inf, 0, -1)] * 2, _END)
+        self._distinct = np.full(_FEWEST_OTHERS + 1, np.nan)
+        self._count = 0
+        self._places: dict[int, Callable[[], Place]] = {}
+
+    def add(self, values: Floats, place: Callable[[int], Place]) -> None:
+        """Take in a frame's values. `place` says where one of its rows is."""
+        # A view that cannot be written, so that the kernel is compiled for one kind of array.
+        values = np.ascontiguousarray(values).view()
+        values.flags.writeable = False
+        self._count += _watch(values, self._ends, self._distinct)
+        for end, row in enumerate(self._ends["row"].tolist()):
+            if row >= 0:
+                self._places[end] = partial(place, row)
+
+    def refuse(self, column: str) -> None:
+        """Raise if the values so far have a likely code."""
+        ends = self._ends.tolist()
+        for end, sign in enumerate((1, -1)):
+            value, nearest, count, _ = ends[end]
+            span, code = -ends[1 - end][0] - nearest, sign * value
+            if nearest - value > span > 0 and self._is_suspect(code, count):
+                others = sorted((sign * nearest, sign * (nearest + span)))
+                raise _refusal(column, number_text(code), others, self._places[end]())
+
+    def _is_suspect(self, code: float, count: int) -> bool:
+        nines = bool(_NINES(number_text(code)))
+        if not math.isnan(self._distinct[-1]):
+            return nines or (code < 0 and count > 1)
+        # A few values that recur may be the settings of an experiment, such as -80, 4 and 20.
+        return nines and code != 9 and self._count - count >= _FEWEST_OTHERS
+
+
+def _refusal(column: str, code: str, others: list[float], place: Place) -> GramfitError:
+    detail = (
+        f"In column {quoted(column)}, {described(place)}: {code} looks like a code for a missing "
+        f"value, since all the others lie between {others[0]:.6g} and {others[1]:.6g}. If it is "
+        f"one, set na_values to {code}. If it is data, set na_values to []."
+    )
+    return GramfitError("invalid_value", detail, **place).at(column=column, option="na_values")
+
+
+@helper
+def _note(end: np.record, value: float, row: int) -> None:
+    if value < end.value:
+        end.next, end.value, end.count, end.row = end.value, value, 1, row
+    elif value == end.value:
+        end.count += 1
+    else:
+        end.next = value
+
+
+@kernel
+def _watch(values: Floats, ends: np.ndarray, distinct: Floats) -> int:
+    """Return the number of values. An end that has moved is left with its row, the other -1."""
+    low, high, gaps = ends[0], ends[1], 0
+    low.row = high.row = -1
+    above, below = low.next, -high.next
+    for row in range(len(values)):
+        value = values[row]
+        if not above <= value <= below:
+            gaps += value != value
+            if value < above:
+                _note(low, value, row)
+            if value > below:
+                _note(high, -value, row)
+            above, below = low.next, -high.next
+    for row in range(len(values)):
+        if distinct[-1] == distinct[-1]:
+            break
+        slot = 0
+        while distinct[slot] == distinct[slot] and distinct[slot] != values[row]:
+            slot += 1
+        distinct[slot] = values[row]
+    return len(values) - gaps

@@ -1,0 +1,118 @@
+"""Replies as tables: predictions, windows and groups' coefficients, in CSV or as an Arrow stream."""
+
+import re
+import tempfile
+from collections.abc import Iterable, Mapping
+from typing import IO, Any
+
+import numpy as np
+
+from gramfit.schemas import reply
+
+CSV, ARROW_STREAM = "text/csv", "application/vnd.apache.arrow.stream"
+# Columns by name: arrays of numbers or flags, or lists of text. NaN and None are null.
+Columns = Mapping[str, Any]
+
+_IN_MEMORY = 2**26
+_NUMBERS = tuple(reply.Coefficient.__annotations__)[1:]
+# A spreadsheet would take such a cell for a formula, unless it is a number.
+_LOOKS_LIKE_A_FORMULA = re.compile(r"[=@\t\r]|[-+](?![0-9.]+([eE][-+]?[0-9]+)?$)").match
+
+
+def windows_table(document: Mapping[str, Any]) -> Columns:
+    """Return a row for each window."""
+    shape = (len(document["end_row"]), len(document["terms"]))
+    table: dict[str, Any] = {
+        name: np.asarray(document[name], np.int64) for name in ("end_row", "rank")
+    }
+    table["r_squared"] = np.asarray(document["r_squared"], np.float64)
+    for prefix, field in (("estimate", "estimates"), ("std_error", "std_errors")):
+        values = np.asarray(document[field], np.float64).reshape(shape).T
+        for term, column in zip(document["terms"], values, strict=True):
+            table[_unused(f"{prefix}:{term}", table)] = column
+    return table
+
+
+def groups_table(document: Mapping[str, Any]) -> Columns:
+    """Return a row for each coefficient of each group, or one with the error of a group."""
+    rows = [
+        (group, coefficient)
+        for group in document["groups"]
+        for coefficient in (group["fit"]["coefficients"] if "fit" in group else [{}])
+    ]
+    fits = [group.get("fit") for group, _ in rows]
+    own: dict[str, Any] = {
+        "term": [coefficient.get("term") for _, coefficient in rows],
+        **{name: np.array([c.get(name) for _, c in rows], np.float64) for name in _NUMBERS},
+        **{
+            name: np.array([fit and fit["statistics"][name] for fit in fits], np.float64)
+            for name in ("n", "r_squared")
+        },
+        "warnings": [fit and (" ".join(codes_in(fit["warnings"])) or None) for fit in fits],
+        "error": [group["error"]["detail"] if "error" in group else None for group, _ in rows],
+    }
+    table: dict[str, Any] = {}
+    for name in rows[0][0]["key"]:
+        table[_unused(name, {**own, **table})] = [group["key"][name] for group, _ in rows]
+    return table | own
+
+
+def codes_in(warnings: Iterable[reply.FitWarning]) -> list[str]:
+    """Return the codes of some warnings, each once."""
+    return list(dict.fromkeys(warning["code"] for warning in warnings))
+
+
+def write_table(parts: Iterable[Columns], media_type: str, sink: IO[bytes]) -> None:
+    """Write parts that have the same columns, one after another. There is at least one."""
+    import pyarrow as pa
+    from pyarrow import csv
+
+    writer = None
+    for part in parts:
+        arrays = [_array(values, media_type == CSV) for values in part.values()]
+        names = [_as_text(name) for name in part] if media_type == CSV else list(part)
+        batch = pa.RecordBatch.from_arrays(arrays, names)
+        if writer is None and media_type == CSV:
+            sink.write(",".join(map(_in_quotes, names)).encode() + b"\n")
+            writer = csv.CSVWriter(
+                sink, batch.schema, write_options=csv.WriteOptions(include_header=False)
+            )
+        writer = writer or pa.ipc.new_stream(sink, batch.schema)
+        writer.write_batch(batch)
+    assert writer is not None
+    writer.close()
+
+
+def spooled_table(parts: Iterable[Columns], media_type: str) -> IO[bytes]:
+    """Write a table to a file that moves to disk once it is long. The caller closes it."""
+    sink = tempfile.SpooledTemporaryFile(_IN_MEMORY, prefix="gramfit-")  # noqa: SIM115
+    try:
+        write_table(parts, media_type, sink)
+    except BaseException:
+        sink.close()
+        raise
+    return sink
+
+
+def _array(values: Any, for_a_spreadsheet: bool) -> Any:
+    import pyarrow as pa
+
+    if isinstance(values, list):
+        texts = [text and _as_text(text) for text in values] if for_a_spreadsheet else values
+        return pa.array(texts, pa.string())
+    is_sound = values.dtype.kind != "f" or np.isfinite(values).all()
+    return pa.array(values, mask=None if is_sound else ~np.isfinite(values))
+
+
+def _as_text(text: str) -> str:
+    return f"'{text}" if _LOOKS_LIKE_A_FORMULA(text) else text
+
+
+def _in_quotes(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"' if re.search('[",\r\n]', name) else name
+
+
+def _unused(name: str, taken: Mapping[str, Any]) -> str:
+    while name in taken:
+        name += "_"
+    return name

@@ -1,0 +1,221 @@
+"""The one table of which option goes with which call and which estimator.
+
+Refusals, the OpenAPI schema, the command line's flags and the table in docs/api.md come from here.
+"""
+
+from collections.abc import Callable, Collection, Mapping
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Self
+
+from pydantic import Field, model_validator
+
+from gramfit.estimators import Estimator
+from gramfit.estimators.least_squares import LeastSquares
+from gramfit.estimators.ridge import Ridge
+from gramfit.schemas.options import (
+    NUMBER,
+    CellOptions,
+    Data,
+    DecayOptions,
+    ErrorOptions,
+    GroupingOptions,
+    IntervalOptions,
+    LayoutOptions,
+    MergedModelOptions,
+    Options,
+    PictureOptions,
+    PlotKind,
+    PredictionOptions,
+    ReadBackOptions,
+    SavedModelOptions,
+    SectionOptions,
+    SummedErrorOptions,
+    TermOptions,
+    WeightOptions,
+    WindowOptions,
+    conflict,
+)
+
+# The estimators.
+
+
+class EstimatorRow(NamedTuple):
+    """An estimator other than least squares. Giving any of its options chooses it."""
+
+    title: str
+    options: type[Options]
+    make: Callable[..., Estimator]  # of those options, by name
+    calls: Collection[str]
+    # The options, and the sections of `include`, that it cannot honour, each with what it lacks.
+    lacks: Mapping[str, str]
+
+
+class RidgeOptions(Options):
+    """The ridge penalty."""
+
+    ridge: Annotated[float, Field(ge=0), NUMBER] = 0
+    """Add this times the squared coefficients, less the intercept, to what is minimised.
+    Errors, tests and intervals are then null."""
+
+
+ESTIMATORS = (
+    EstimatorRow(
+        "A ridge fit",
+        RidgeOptions,
+        Ridge,
+        calls=("fit", "groups", "plot", "update", "merge"),
+        lacks={"standard_errors": "standard errors", "anova": "analysis of variance"},
+    ),
+)
+LEAST_SQUARES = LeastSquares()
+# Every estimator's own options, with their defaults.
+ESTIMATOR_DEFAULTS = {
+    name: field.default for row in ESTIMATORS for name, field in row.options.model_fields.items()
+}
+
+
+def estimator_of(settings: Mapping[str, Any], asked: Mapping[str, str] = {}) -> Estimator:
+    """Return the estimator that `settings` choose, or refuse what it cannot honour.
+
+    `asked` has each option or section in use, with the option that asks for it.
+    """
+    chosen = [
+        (row, name)
+        for row in ESTIMATORS
+        for name in settings.keys() & row.options.model_fields.keys()
+        if settings[name] != ESTIMATOR_DEFAULTS[name]
+    ]
+    if not chosen:
+        return LEAST_SQUARES
+    row, option = chosen[0]
+    for other in (name for its_row, name in chosen if its_row is not row):
+        raise conflict(other, f"{option} and {other} choose different estimators. Drop one.")
+    for name in sorted(row.lacks.keys() & asked.keys()):
+        raise conflict(
+            asked[name], f"{row.title} has no {row.lacks[name]}. Drop {option} or {name}."
+        )
+    return row.make(**{n: settings.get(n, ESTIMATOR_DEFAULTS[n]) for n in row.options.model_fields})
+
+
+def _estimators(call: str) -> Any:
+    groups = tuple(row.options for row in ESTIMATORS if call in row.calls)
+    return type("EstimatorOptions", groups, {"__module__": __name__})
+
+
+if TYPE_CHECKING:
+
+    class _Fit(Options): ...
+
+    class _Groups(Options): ...
+
+    class _Plot(Options): ...
+
+    class _Update(Options): ...
+
+    class _Merge(Options): ...
+
+else:
+    _Fit, _Groups, _Plot, _Update, _Merge = map(
+        _estimators, ("fit", "groups", "plot", "update", "merge")
+    )
+
+
+# The calls. pydantic lists the fields of the last group first.
+
+
+class TableOptions(LayoutOptions, CellOptions, WeightOptions, TermOptions):
+    """What every call takes that makes a model from a table."""
+
+
+class AskingOptions(PredictionOptions, IntervalOptions, CellOptions):
+    """What every call takes that can predict."""
+
+
+class ReplyOptions(SectionOptions, ReadBackOptions, AskingOptions):
+    """What every call takes that answers with a fit."""
+
+
+class FitOptions(_Fit, ReplyOptions, ErrorOptions, TableOptions):
+    """The options of a single fit."""
+
+
+class GroupOptions(_Groups, ReplyOptions, ErrorOptions, TableOptions, GroupingOptions):
+    """The options of a fit for each group."""
+
+
+class RollingOptions(TableOptions, WindowOptions):
+    """The options of a fit for each window."""
+
+
+class PlotOptions(_Plot, AskingOptions, ErrorOptions, TableOptions, PictureOptions):
+    """The options of a picture."""
+
+    @model_validator(mode="after")
+    def _drawn(self) -> Self:
+        for name in sorted(self.model_fields_set.intersection(not_drawn(self.kind))):
+            if getattr(self, name) != PlotOptions.model_fields[name].default:
+                raise conflict(name, f'{name} has no effect on a plot of "{self.kind}". Drop it.')
+        return self
+
+
+class PredictOptions(LayoutOptions, ReadBackOptions, AskingOptions, SavedModelOptions):
+    """The options of a question to a saved model."""
+
+
+class UpdateOptions(
+    _Update, ReplyOptions, SummedErrorOptions, TableOptions, DecayOptions, SavedModelOptions
+):
+    """The options of an update. Those that spell the model may be left out."""
+
+
+class MergeOptions(_Merge, ReplyOptions, SummedErrorOptions, TermOptions, MergedModelOptions):
+    """Models of different rows. The options that spell them may be left out."""
+
+
+OPTIONS_OF: dict[str, type[Options]] = {
+    "fit": FitOptions,
+    "groups": GroupOptions,
+    "rolling": RollingOptions,
+    "plot": PlotOptions,
+    "columns": FitOptions,
+    "predict": PredictOptions,
+    "update": UpdateOptions,
+    "merge": MergeOptions,
+}
+
+
+def not_drawn(kind: PlotKind | str) -> set[str]:
+    """Return the options of /v1/plot that would change nothing in one kind of picture."""
+    predictions = {*PredictionOptions.model_fields}
+    inference = {*IntervalOptions.model_fields, *ErrorOptions.model_fields}
+    return {
+        "coefficients": predictions,
+        "residuals": predictions | inference,
+        "correlation": predictions | inference | ESTIMATOR_DEFAULTS.keys(),
+    }.get(kind, set())
+
+
+# A JSON body has its table beside the options.
+
+
+class FitRequest(FitOptions, Data):
+    """The data, in exactly one of `points`, `x` and `y`, `rows` or `columns`, and any options."""
+
+
+class GroupsRequest(GroupOptions, Data):
+    """A fit's request, with `group_by`."""
+
+
+class RollingRequest(RollingOptions, Data):
+    """A model and its data, with `window`."""
+
+
+class PlotRequest(PlotOptions, Data):
+    """A model and its data, with `kind`."""
+
+
+class PredictRequest(PredictOptions, Data):
+    """A model, and a table, `predict_at` or `solve_for`."""
+
+
+class UpdateRequest(UpdateOptions, Data):
+    """A model and new rows. The options that spell the model may be left out."""

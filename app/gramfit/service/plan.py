@@ -1,0 +1,106 @@
+"""A plan: what a request asks for, checked against its table's columns."""
+
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+from gramfit.design.specification import Specification
+from gramfit.errors import Notice
+from gramfit.estimators import Estimator
+from gramfit.model.queries import NO_QUERIES, Queries
+from gramfit.model.residuals import ResidualWork
+from gramfit.model.selection import RowRules
+from gramfit.readers.json.forms import Grid
+from gramfit.runtime.limits import Limits
+from gramfit.schemas.option_table import (
+    ESTIMATOR_DEFAULTS,
+    LEAST_SQUARES,
+    FitOptions,
+    GroupOptions,
+    TableOptions,
+    estimator_of,
+)
+from gramfit.schemas.options import ErrorOptions, Options, Section
+from gramfit.service.dataset import Dataset
+from gramfit.service.modelling import specification_for
+from gramfit.service.queries import numbers_in, queries_for
+
+_NO_WORK = ResidualWork()
+_BEYOND_PLAIN = frozenset({"include", *ErrorOptions.model_fields, *ESTIMATOR_DEFAULTS})
+
+
+class Plan(NamedTuple):
+    """Everything about a fit that is settled before its rows are read."""
+
+    spec: Specification
+    rules: RowRules
+    confidence: float
+    notices: Sequence[Notice] = ()
+    asked: Queries = NO_QUERIES
+    estimator: Estimator = LEAST_SQUARES
+    work: ResidualWork = _NO_WORK
+    include: Collection[Section] = ()
+
+    @property
+    def needs_rows(self) -> bool:
+        """Say whether the rows will be passed over again."""
+        return self.estimator.needs_rows or (self.work is not _NO_WORK and self.work.needs_rows)
+
+    @property
+    def batched(self) -> bool:
+        """Say whether `model.batch` can give all that is asked for."""
+        return self.estimator.batched and not self.include and not self.needs_rows
+
+
+def plan_for(options: FitOptions | GroupOptions, data: Dataset, limits: Limits) -> Plan:
+    """Plan a fit of a table."""
+    return plan_of(*specification_for(options, data, limits), options, limits)
+
+
+def plan_of(
+    spec: Specification,
+    notices: Sequence[Notice],
+    options: FitOptions | GroupOptions,
+    limits: Limits,
+) -> Plan:
+    """Plan a fit of a model that is known already."""
+    rules = row_rules(options)
+    asked = queries_for(spec, options, options.solve_for, rules.weights, limits)
+    plan = Plan(spec, rules, options.confidence, notices, asked)
+    if _BEYOND_PLAIN.isdisjoint(options.model_fields_set):
+        return plan
+    return with_errors(with_estimator(plan, options, options.include), options)
+
+
+def row_rules(options: TableOptions) -> RowRules:
+    """Return which rows take part, and with what weight."""
+    weights = options.weights
+    listed = numbers_in(weights, "weights") if isinstance(weights, Grid) else weights
+    return RowRules(listed, None, options.missing == "error")
+
+
+def with_estimator(plan: Plan, options: Options, include: Collection[Section] = ()) -> Plan:
+    """Add the estimator that the options choose, and the sections that its reply is to have."""
+    settings: dict[str, Any] = {
+        n: getattr(options, n) for n in ESTIMATOR_DEFAULTS if hasattr(options, n)
+    }
+    fields = type(options).model_fields
+    in_use = {n: n for n in options.model_fields_set if getattr(options, n) is not None}
+    in_use = {
+        n: n
+        for n in in_use
+        if fields[n].default is None or getattr(options, n) != fields[n].default
+    }
+    estimator = estimator_of(settings, in_use | dict.fromkeys(include, "include"))
+    work = plan.work._replace(table="residuals" in include, tests="diagnostics" in include)
+    return plan._replace(estimator=estimator, include=include, work=work)
+
+
+def with_errors(plan: Plan, options: ErrorOptions) -> Plan:
+    """Add the standard errors that the options ask for."""
+    order_by, lags = options.order_by, options.lags or 0
+    dates = [name for name in plan.spec.inputs if name in plan.spec.dates]
+    # With no column to sort by, the rows must at least be in the order of the model's one date.
+    checked = dates[0] if lags and len(dates) == 1 else None
+    rules = plan.rules._replace(cluster=options.cluster, order_by=order_by or checked)
+    work = plan.work._replace(errors=options.standard_errors, lags=lags, sorts=order_by is not None)
+    return plan._replace(rules=rules, work=work)
