@@ -12,7 +12,7 @@ import pytest
 from tests.support.server import problem_in, serving
 from tests.support.tables import WRITERS, as_arrow, as_parquet, as_workbook
 
-JSON, CSV, _, NDJSON, STREAM, ARROW, PARQUET, XLSX = WRITERS
+JSON, CSV, _, NDJSON, STREAM, ARROW, PARQUET, XLSX, *_ = WRITERS
 POINTS = {"x": [0, 1, 2], "y": [1, 3, 6]}
 ONE_PAGE = {"row_group_size": 10**8, "data_page_size": 2**30, "max_rows_per_page": 10**8}
 LOW = {

@@ -10,6 +10,7 @@ import pytest
 from gramfit.plots.render import figure_of
 from gramfit.reporting.encoding import encode
 from gramfit.runtime.limits import Limits
+from gramfit.schemas.option_table import not_drawn
 from gramfit.service import calls
 from gramfit.service.plotting import scene_of
 from tests.support.calls import field, fit
@@ -49,7 +50,7 @@ def texts_in(response):
 def test_the_line_and_the_bands_are_the_fits_predictions(model, level):
     artists = drawn(columns=COLUMNS, **model)
     x, line = artists[f"fit-{level}"].get_data()
-    at = [[value, "Genève"] for value in x] if level else x
+    at = [[str(np.datetime64(round(days * 86400e9), "ns")), "Genève"] for days in x] if level else x
     wanted = fit(columns=COLUMNS, **model, predict_at=at)["predictions"]
     assert_digits(line, wanted["value"], 14)
     for band, prefix in (("confidence", "ci"), ("prediction", "pi")):
@@ -137,7 +138,8 @@ def test_any_name_stays_text(client, kind):
     ids=["one row", "perfect", "constant", "pole", "extreme", "mean", "ridge"],
 )
 def test_a_degenerate_fit_is_still_drawn(client, kind, request_):
-    assert texts_in(client.post("/v1/plot", json={**request_, "kind": kind}))
+    shown = {name: value for name, value in request_.items() if name not in not_drawn(kind)}
+    assert texts_in(client.post("/v1/plot", json={**shown, "kind": kind}))
 
 
 def test_dates_are_on_a_date_axis(client):

@@ -118,7 +118,8 @@ def test_arrow_types(write):
     }
     assert_same(numbers_of(fit_file(write(typed))), wanted())
     nested = {**typed, "tags": [[1]] * len(TABLE["y"])}
-    assert refusal(fit_file, write(nested)).place["column"] == "tags"
+    assert fit_file(write(nested))["coefficients"] == fit_file(write(typed))["coefficients"]
+    assert refusal(fit_file, write(nested), features="tags").place["column"] == "tags"
     assert_same(numbers_of(fit_file(write(nested), formula=FORMULA)), wanted(formula=FORMULA))
     infinite = refusal(fit_file, write({"x": [1, np.inf], "y": [1, 2]}))
     assert (infinite.code, infinite.place) == ("invalid_value", {"row": 1, "column": "x"})
@@ -210,8 +211,10 @@ def test_a_damaged_file_gives_a_fit_or_a_refusal(media_type, data):
 
 def test_a_workbooks_own_numbers_are_never_thousands():
     rows = [["x", "y"], [1, 1.125], [2, 2.375, None, 99], [3, "3,5"]]
-    assert refusal(fit_file, tables.as_workbook(data=rows)).place["option"] == "decimal"
-    assert field(fit_file(tables.as_workbook(data=rows), decimal=","), "estimate")[1] == 1.1875
+    for options in ({}, {"decimal": ","}):
+        assert field(fit_file(tables.as_workbook(data=rows), **options), "estimate")[1] == 1.1875
+    doubtful = tables.as_workbook(data=[*rows[:3], [3, "3,500"]])
+    assert refusal(fit_file, doubtful).place["option"] == "decimal"
     terms = field(fit_file(tables.as_workbook(data=rows[:3]), formula="x ~ C(y)"), "term")
     assert terms == ["intercept", "y[2.375]"]
 

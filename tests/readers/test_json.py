@@ -49,7 +49,7 @@ def test_gaps_and_text_columns_are_reported():
     reply = fit(rows=rows)
     assert field(reply, "estimate") == field(fit(x=X, y=Y), "estimate")
     assert codes(reply) == ["column_ignored", "rows_dropped"]
-    assert "row 4, 5" in reply["warnings"][1]["message"]
+    assert "rows 4, 5. The gaps are in 'x' (1), 'y' (1)." in reply["warnings"][1]["message"]
 
 
 def test_labels_keep_their_spelling():
@@ -64,7 +64,7 @@ def test_labels_keep_their_spelling():
     [
         ("", 400, "malformed_body", {}),
         ('{"x": [1, 2', 400, "malformed_body", {}),
-        ('{"x": [1, NaN], "y": [1, 2]}', 400, "malformed_body", {}),
+        ('{"x": [1, Infinity], "y": [1, 2]}', 400, "malformed_body", {}),
         ("[" * 5000 + "]" * 5000, 400, "malformed_body", {}),
         (b'{"target": "\xff"}', 400, "malformed_body", {}),
         ("{}", 422, "invalid_data", {}),

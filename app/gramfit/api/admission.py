@@ -70,8 +70,7 @@ class Admission:
         self.growing: AdmittedJob | None = None  # a stream that is waiting for more memory
         self.on_admit: Callable[[], None] = lambda: None
 
-    @property
-    def contended(self) -> bool:
+    def is_contended(self) -> bool:
         """Say whether some request is waiting for what others hold."""
         return bool(self.queue) or self.growing is not None
 

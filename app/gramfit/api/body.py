@@ -5,17 +5,19 @@ import io
 import tempfile
 import threading
 from collections import deque
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from time import monotonic
 from typing import IO, Any
 
 import numpy as np
-from starlette.types import Message, Receive
+from starlette.types import Receive, Scope
 
 from gramfit.api.admission import AbandonedError
 from gramfit.errors import GramfitError
 
+# A server may set this in a scope. It spares a small request its timer, a few percent of its time.
+ALL_RECEIVED = "gramfit.all_received"
 # Until its turn, a request holds this much in memory, and then up to this much on disk.
 IN_MEMORY, _ON_DISK = 2**18, 2**28
 # A slower upload would hold its memory for long, and gains little from being read as it arrives.
@@ -30,42 +32,50 @@ _AHEAD = 2**23
 _ENOUGH = 2**20
 
 
+class _Lull:
+    """The time for which a client has been awaited since it last sent `enough` bytes."""
+
+    def __init__(self, size: int, enough: int) -> None:
+        self._size, self._enough, self._seconds = size, enough, 0.0
+
+    def seconds(self, size: int, waited: float) -> float:
+        if size - self._size >= self._enough:
+            self._size, self._seconds = size, 0.0
+        self._seconds += waited
+        return self._seconds
+
+
 class RequestBody:
     """What has come of a body so far, and the way to the rest."""
 
-    def __init__(self, receive: Receive, stall_seconds: float) -> None:
-        self.receive, self._stall_seconds = receive, stall_seconds
-        self.size, self.ended = 0, False
+    size, ended = 0, False
+    spool: IO[bytes] | None = None
+    _is_awaited = False
+
+    def __init__(self, scope: Scope, receive: Receive, stall_seconds: float) -> None:
+        self._scope, self.receive, self._stall_seconds = scope, receive, stall_seconds
         self.held: list[bytes | memoryview] = []  # what comes after the spool
-        self.spool: IO[bytes] | None = None
         self._began = monotonic()
-        self._others_wait: Callable[[], bool] | None = None
-        # Its size when it last made progress, and how long it may yet take to make more.
-        self._progress, self._patience, self._trickles = 0, _PROGRESS_SECONDS, False
 
     @property
     def is_fast(self) -> bool:
         """Say whether the body is coming quickly enough to be worked on as it arrives."""
         return self.size >= _FAST_BYTES_PER_SECOND * (monotonic() - self._began)
 
-    def hurry_when(self, others_wait: Callable[[], bool]) -> None:
-        """From now on, refuse an upload that only trickles at a time when `others_wait`."""
-        self._others_wait = others_wait
+    async def begin(self) -> None:
+        """Receive a small body whole, or the start of any other."""
+        if ALL_RECEIVED in self._scope:
+            self.held.append(await self.next_piece())
+            return
+        async with self.watched():
+            while not self.ended and self.size <= IN_MEMORY:
+                self.held.append(await self.next_piece())
 
     async def next_piece(self) -> bytes:
-        """Wait for more of the body. A client that has gone or has stalled is an error."""
-        try:
-            async with asyncio.timeout(self._stall_seconds) as limit:
-                message = await (
-                    self.receive() if self._others_wait is None else self._hurried(limit)
-                )
-        except TimeoutError:
-            problem = f"Nothing came for {self._stall_seconds:g} seconds (GRAMFIT_STALL_SECONDS)"
-            if self._trickles:
-                problem = "The upload slowed to a trickle while others were waiting for its memory"
-            raise GramfitError(
-                "timeout", f"{problem}. Send the body without long pauses."
-            ) from None
+        """Wait for more of the body, for as long as `watched` allows."""
+        self._is_awaited = True
+        message = await self.receive()
+        self._is_awaited = False
         if message["type"] == "http.disconnect":
             self.ended = True
             raise AbandonedError
@@ -73,25 +83,39 @@ class RequestBody:
         self.size, self.ended = self.size + len(piece), not message.get("more_body", False)
         return piece
 
-    async def _hurried(self, limit: asyncio.Timeout) -> Message:
-        """Only the time spent waiting for the client counts against it."""
-        loop, start = asyncio.get_running_loop(), monotonic()
-        if self.size - self._progress >= _PROGRESS_BYTES:
-            self._progress, self._patience = self.size, _PROGRESS_SECONDS
+    @asynccontextmanager
+    async def watched(self, others_wait: Callable[[], bool] = bool) -> AsyncIterator[None]:
+        """Refuse a client that stalls, or that only trickles at a time when `others_wait`.
+
+        Its progress is sampled, since a timer for each piece slows a large upload by a tenth.
+        """
+        loop, step = asyncio.get_running_loop(), min(self._stall_seconds, _PROGRESS_SECONDS) / 6
+        problem, silent, slow = "", _Lull(self.size, 1), _Lull(self.size, _PROGRESS_BYTES)
 
         def check() -> None:
-            self._trickles = self._others_wait is not None and self._others_wait()
-            if not self._trickles:
-                timers.append(loop.call_later(_PROGRESS_SECONDS / 3, check))
-            elif not limit.expired():
+            nonlocal problem
+            waited = step if self._is_awaited else 0.0
+            if silent.seconds(self.size, waited) > self._stall_seconds:
+                problem = (
+                    f"Nothing came for {self._stall_seconds:g} seconds (GRAMFIT_STALL_SECONDS)"
+                )
+            elif slow.seconds(self.size, waited) > _PROGRESS_SECONDS and others_wait():
+                problem = "The upload slowed to a trickle while others were waiting for its memory"
+            if problem:
                 limit.reschedule(loop.time())
+            else:
+                timers[0] = loop.call_later(step, check)
 
-        timers = [loop.call_later(max(self._patience, 0), check)]
+        timers = [loop.call_later(step, check)]
         try:
-            return await self.receive()
+            async with asyncio.timeout(None) as limit:
+                yield
+        except TimeoutError:
+            raise GramfitError(
+                "timeout", f"{problem}. Send the body without long pauses."
+            ) from None
         finally:
-            timers[-1].cancel()
-            self._patience -= monotonic() - start
+            timers.pop().cancel()
 
     def to_disk(self) -> bool:
         """Move what is held to the spool, and say whether there is room there for more."""
@@ -122,10 +146,12 @@ class RequestBody:
     async def drain(self) -> None:
         """Read and forget the rest. A client that is still sending would not see its refusal."""
         self.close()
-        self._others_wait, seconds = None, self._stall_seconds
-        self._stall_seconds = min(seconds, _DRAIN_PAUSE_SECONDS)
+        seconds, self._stall_seconds = (
+            self._stall_seconds,
+            min(self._stall_seconds, _DRAIN_PAUSE_SECONDS),
+        )
         with suppress(TimeoutError, GramfitError, AbandonedError):
-            async with asyncio.timeout(seconds):
+            async with asyncio.timeout(seconds), self.watched():
                 while not self.ended:
                     await self.next_piece()
 
@@ -153,20 +179,14 @@ class Upload(io.RawIOBase):
         self._ended, self._full = body.ended, False
         self._failure: BaseException | None = None
 
-    async def fill(self) -> None:
+    async def fill(self, others_wait: Callable[[], bool]) -> None:
         """Receive the rest, as fast as it is read."""
         try:
-            while not self._ended:
-                piece = await self._body.next_piece()
-                with self._changed:
-                    self._pieces.append(memoryview(piece))
-                    self._waiting_bytes += len(piece)
-                    self._ended, self._full = self._body.ended, self._waiting_bytes > _AHEAD
-                    if self._ended or self._waiting_bytes >= _ENOUGH:
-                        self._changed.notify()
-                    self._room.clear()
-                if self._full and not self._ended:
-                    await self._room.wait()
+            async with self._body.watched(others_wait):
+                while not self._ended:
+                    self._add(await self._body.next_piece())
+                    if self._full and not self._ended:
+                        await self._room.wait()
         except BaseException as failure:
             with self._changed:
                 self._failure = failure if isinstance(failure, Exception) else AbandonedError()
@@ -174,6 +194,15 @@ class Upload(io.RawIOBase):
                 self._pieces.clear()
                 self._changed.notify()
             raise
+
+    def _add(self, piece: bytes) -> None:
+        with self._changed:
+            self._pieces.append(memoryview(piece))
+            self._waiting_bytes += len(piece)
+            self._ended, self._full = self._body.ended, self._waiting_bytes > _AHEAD
+            if self._ended or self._waiting_bytes >= _ENOUGH:
+                self._changed.notify()
+            self._room.clear()
 
     def readable(self) -> bool:
         """Say that it can be read."""

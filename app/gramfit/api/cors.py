@@ -33,8 +33,3 @@ def install(app: FastAPI, origins: Sequence[str]) -> None:
     """Let the origins, if there are any, call the application."""
     if origins:
         app.add_middleware(_Cors, origins=origins)
-
-
-def with_cors(handler: ASGIApp, origins: Sequence[str]) -> ASGIApp:
-    """Do the same for a bare handler."""
-    return _Cors(handler, origins) if origins else handler

@@ -56,11 +56,12 @@ _UPLOAD_BYTES = 2**24
 class Exchange:
     """One request, from its headers until its reply has gone."""
 
+    body: RequestBody | None = None
+    job: AdmittedJob | None = None
+    code: str | None = None  # of its problem, if it has one
+
     def __init__(self, headers: dict[bytes, bytes], request_id: bytes) -> None:
         self.headers, self.request_id = headers, request_id
-        self.body: RequestBody | None = None
-        self.job: AdmittedJob | None = None
-        self.code: str | None = None  # of its problem, if it has one
 
     def close(self) -> None:
         """Give back whatever it holds."""
@@ -81,6 +82,7 @@ class Dispatcher:
             max_stream_bytes=min(limits.max_stream_bytes, _SMALL_FILE),
         )
         self._quick: dict[Format | None, int] = {"json": IN_MEMORY}  # with the longest body
+        self._least_limit = min(limits.max_body_bytes, limits.max_stream_bytes)
         self._readiness = readiness
         self.admission = Admission(
             settings.memory_budget, settings.max_in_flight, settings.queue_seconds
@@ -97,27 +99,31 @@ class Dispatcher:
         headers, limits = exchange.headers, self._limits
         kind = kind_of(headers.get(b"content-type", b""), headers.get(b"content-encoding", b""))
         limit = "max_body_bytes" if kind.format in HELD_IN_MEMORY else "max_stream_bytes"
-        limits.check_size(limit, declared := int(headers.get(b"content-length", 0)))
+        if (declared := int(headers.get(b"content-length", 0))) > self._least_limit:
+            limits.check_size(limit, declared)
         pairs = parse_qsl(query.decode(errors="replace"), keep_blank_values=True) if query else []
         options = options_from_query(pairs, call.options) if pairs else {}
         if call.variants:
             call = call.giving(preferred(headers.get(b"accept", b""), call.media_types))
         if not self._readiness.ready:
             await self._readiness.wait()
-        while not body.ended and body.size <= IN_MEMORY:
-            body.held.append(await body.next_piece())
-        limits.check_size(limit, body.size)
+        await body.begin()
+        if body.size > self._least_limit:
+            limits.check_size(limit, body.size)
         if body.ended and not kind.gzipped and body.size <= self._quick.get(kind.format, -1):
-            body.held = [b"".join(body.held)]
+            if len(body.held) > 1:
+                body.held = [b"".join(body.held)]
             if call.name in _SMALL_CALLS and (done := self._at_once(call, kind, body, options)):
                 return done
 
         allowance = _allowance(kind, body.size if body.ended else declared)
-        while not body.ended and not (body.is_fast and self.admission.has_room(allowance)):
-            if not body.to_disk():
-                break
-            body.held.append(await body.next_piece())
-            limits.check_size(limit, body.size)
+        async with body.watched():
+            # Until it can be worked on at full speed, the body goes to disk, where it holds nobody up.
+            while not body.ended and not (body.is_fast and self.admission.has_room(allowance)):
+                if not body.to_disk():
+                    break
+                body.held.append(await body.next_piece())
+                limits.check_size(limit, body.size)
         allowance = _allowance(kind, body.size) if body.ended else allowance
         exchange.job = await self.admission.admit(allowance)
         while True:
@@ -155,13 +161,13 @@ class Dispatcher:
     ) -> Result:
         job, declared = exchange.job, int(exchange.headers.get(b"content-length", 0))
         assert job is not None
-        body.hurry_when(lambda: self.admission.contended)
         upload = None
         if kind.format == "json" and not kind.gzipped and body.spool is None and declared:
             job.can_restart = True
             job.reserve("body", declared)
             if len(body.held) > 1 or not body.ended:
-                await body.gather(declared)
+                async with body.watched(self.admission.is_contended):
+                    await body.gather(declared)
             options = options_from_query(pairs, call.options)
             work = partial(answer_json, call, body.held[0], options, self._limits)
         else:
@@ -170,7 +176,7 @@ class Dispatcher:
                 self._from_stream, call, kind, pairs, io.BufferedReader(upload), body.ended
             )
         turn = self._drawing if call.name == "plot" else self._computing
-        watcher = asyncio.create_task(_watch(body, upload, job))
+        watcher = asyncio.create_task(_watch(body, upload, job, self.admission))
         try:
             async with turn if body.ended else nullcontext():
                 # The job is set in a copy, or a request pipelined after this one would inherit it.
@@ -218,12 +224,14 @@ def _with_fields(pairs: Pairs, fields: Pairs) -> Pairs:
     return pairs + fields
 
 
-async def _watch(body: RequestBody, upload: Upload | None, job: AdmittedJob) -> None:
+async def _watch(
+    body: RequestBody, upload: Upload | None, job: AdmittedJob, admission: Admission
+) -> None:
     """Receive what is left of the body, and call the work off if the client goes away."""
     with suppress(AbandonedError):
         try:
             if upload is not None:
-                await upload.fill()
+                await upload.fill(admission.is_contended)
         except GramfitError:  # the reader is told, and raises it
             return
         while (await body.receive())["type"] != "http.disconnect":

@@ -81,6 +81,7 @@ _HOSTS = {
     "host": ["web"] * 5 + ["db"] * 5,
     "used": [40.1, 41.2, 41.9, 43.1, 44.0, 70.3, 72.1, 74.4, 75.9, 78.2],
 }
+_NOT_DRAWN = {"include", "solve_for"}
 _FIRST, _LATER = [[0, 1.1], [1, 2.8], [2, 5.2]], [[3, 6.9], [4, 9.1], [5, 10.9]]
 
 
@@ -94,6 +95,7 @@ def _model(points: Any) -> Any:
 
 
 def examples_for(call: calls.Call) -> Examples:
+    """Return a call's examples, as OpenAPI has them."""
     if call is calls.GROUPS:
         options = {"target": "used", "group_by": ["host"], "solve_for": [100]}
         return _one("When does each host's disk fill?", columns=_HOSTS, **options)
@@ -107,4 +109,6 @@ def examples_for(call: calls.Call) -> Examples:
         return _one("Three more points", model=_model(_FIRST), points=_LATER)
     if call is calls.MERGE:
         return _one("Two halves of a line", models=[_model(_FIRST), _model(_LATER)])
+    if call is calls.PLOT:
+        return {name: _FITS[name] for name in _FITS if _NOT_DRAWN.isdisjoint(_FITS[name]["value"])}
     return _FITS

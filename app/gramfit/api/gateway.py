@@ -23,7 +23,7 @@ from gramfit.api.dispatch import Dispatcher, Exchange
 from gramfit.api.keys import Keys
 from gramfit.api.problems import MEDIA_TYPE, headers_for, internal_error
 from gramfit.api.readiness import Readiness
-from gramfit.api.request_log import Entry, RequestLog
+from gramfit.api.request_log import RequestLog
 from gramfit.errors import GramfitError
 from gramfit.reporting.encoding import encode
 from gramfit.schemas.problem import problem_of
@@ -119,21 +119,20 @@ class Gateway:
 
     def end(self, exchange: Exchange, method: str, path: str, status: int, start: float) -> None:
         """Count and log a request, and let go of what it holds."""
-        exchange.close()
+        if exchange.job is not None or status != 200:
+            exchange.close()
         code, trace = exchange.code or _CODES.get(status), exchange.headers.get(b"traceparent")
         seconds = perf_counter() - start
-        self.request_log.note(
-            Entry(method, path, status, code, seconds, exchange.request_id, trace)
-        )
+        self.request_log.note((method, path, status, code, seconds, exchange.request_id, trace))
 
-    async def handle(self, call: Call, exchange: Exchange, query: bytes, receive: Receive) -> Reply:
+    async def handle(self, call: Call, exchange: Exchange, scope: Scope, receive: Receive) -> Reply:
         """Answer a call. Any failure becomes a problem document."""
-        exchange.body = body = RequestBody(receive, self._stall_seconds)
+        exchange.body = body = RequestBody(scope, receive, self._stall_seconds)
         content: bytes | IO[bytes]
         try:
             if self._keys is not None:
                 self._keys.check(exchange.headers.get(b"authorization", b""))
-            result = await self.dispatcher.answer(call, exchange, body, query)
+            result = await self.dispatcher.answer(call, exchange, body, scope["query_string"])
             status, headers = 200, [_JSON]
             if isinstance(result, bytes):
                 content = result

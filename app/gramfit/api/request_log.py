@@ -7,7 +7,6 @@ import sys
 from contextlib import suppress
 from http import HTTPMethod
 from pathlib import Path
-from typing import NamedTuple
 
 import prometheus_client as prometheus
 from prometheus_client import multiprocess
@@ -15,18 +14,8 @@ from prometheus_client import multiprocess
 from gramfit.api.admission import Admission
 from gramfit.runtime.logs import line_of
 
-
-class Entry(NamedTuple):
-    """One request that has been answered."""
-
-    method: str
-    path: str
-    status: int
-    code: str | None  # of its problem
-    seconds: float
-    request_id: bytes
-    traceparent: bytes | None
-
+# Method, path, status, the problem's code, seconds, the request's id and its traceparent.
+Entry = tuple[str, str, int, str | None, float, bytes, bytes | None]
 
 _IS_TRACEPARENT = re.compile(rb"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}").fullmatch
 _DELAY = 0.1

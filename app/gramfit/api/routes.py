@@ -93,9 +93,7 @@ def _endpoint(call: calls.Call, gateway: Gateway) -> Callable[[Request], Awaitab
     # The handler reads the body itself, since FastAPI would make a Python object of every number.
     async def endpoint(request: Request) -> Response:
         scope = request.scope
-        return await gateway.handle(
-            call, scope[EXCHANGE], scope["query_string"], _receiver(request)
-        )
+        return await gateway.handle(call, scope[EXCHANGE], scope, _receiver(request))
 
     return endpoint
 

@@ -61,9 +61,8 @@ def in_level_order(labels: Collection[str]) -> tuple[str, ...]:
 
 def check_levels(spec: Specification, levels: Levels, rows: int) -> None:
     """Refuse text that was taken for a category, but whose levels are unlikely to be meant."""
-    if levels:
-        refuse_identifiers(spec, [*map(len, levels)], rows)
-        refuse_case_twins(spec, levels, [()] * len(levels))
+    refuse_identifiers(spec, [*map(len, levels)], rows)
+    refuse_case_twins(spec, levels, [()] * len(levels))
 
 
 def refuse_case_twins(

@@ -33,17 +33,16 @@ from gramfit.stats.intervals import (
     fill_readings,
     mark_extrapolated,
 )
-from gramfit.stats.verdict import Verdict, has_far_point, verdict_on
+from gramfit.stats.verdict import INCOMPLETE, Verdict, has_far_point, verdict_on
 
-_VERDICT_FIELDS = len(Verdict._fields)
+_SUMMARY_FIELDS = STATISTICS + len(Verdict._fields)
 
 
 class Assessed(NamedTuple):
-    """For each fit, the fields of the named tuple that each array is called after."""
+    """For each fit, the fields of the named tuples that describe it."""
 
     tables: Floats  # (fits, fields of CoefficientTable, columns)
-    statistics: Floats  # (fits, fields of FitStatistics)
-    verdicts: Floats  # (fits, fields of Verdict)
+    summaries: Floats  # (fits, fields of FitStatistics and then of Verdict)
 
 
 class Questions(NamedTuple):
@@ -70,15 +69,21 @@ class Answers(NamedTuple):
 def assess(design: Design, batch: Moments, confidence: float | None) -> Assessed:
     """Fit each member. With no confidence, intervals and needless condition numbers are NaN."""
     count, thorough = len(batch.weights), confidence is not None
-    assessed = Assessed(
-        np.empty((count, TABLE_ROWS, len(design.names))),
-        np.empty((count, STATISTICS)),
-        np.empty((count, _VERDICT_FIELDS)),
-    )
+    tables = np.empty((count, TABLE_ROWS, len(design.names)))
+    summaries = np.empty((count, _SUMMARY_FIELDS))
     quantiles = _quantiles(design, batch, confidence) if confidence else np.full(count, np.nan)
     columns, basis, intercept = design.layout.columns, design.coding.basis, design.spec.intercept
-    _assess(*assessed, tuple(columns), tuple(basis), tuple(batch), quantiles, intercept, thorough)
-    return assessed
+    _assess(
+        tables,
+        summaries,
+        tuple(columns),
+        tuple(basis),
+        tuple(batch),
+        quantiles,
+        intercept,
+        thorough,
+    )
+    return Assessed(tables, summaries)
 
 
 def answer(design: Design, batch: Moments, questions: Questions, confidence: float) -> Answers:
@@ -109,8 +114,7 @@ def _sigma(solution: Solution, moments: Moments) -> float:
 @kernel
 def _assess(
     tables: Floats,
-    statistics: Floats,
-    verdicts: Floats,
+    summaries: Floats,
     of_columns: Fields,
     of_basis: Fields,
     of_batch: Fields,
@@ -129,9 +133,13 @@ def _assess(
         fill_table(tables[index], solution.coefficients.raw, spreads, quantiles[index], solution)
         found = least_squares_statistics(solution, moments.weights, sigma)
         for field in range(STATISTICS):
-            statistics[index, field] = found[field]
+            summaries[index, field] = found[field]
         findings, raw, centred = verdict_on(solution, columns, basis, moments, intercept, thorough)
-        verdicts[index, 0], verdicts[index, 1], verdicts[index, 2] = findings, raw, centred
+        # The sum of the numbers times 0 is NaN just if one of them is not finite.
+        total = (tables[index].sum() + summaries[index, :STATISTICS].sum() + raw + centred) * 0.0
+        verdict = (float(findings + INCOMPLETE * (total != 0.0)), raw, centred)
+        for field in range(len(verdict)):
+            summaries[index, STATISTICS + field] = verdict[field]
 
 
 @kernel

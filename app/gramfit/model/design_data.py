@@ -24,6 +24,7 @@ from gramfit.table import Block, Blocks
 
 # From a block to its weights (rows,), all above 0, and its working responses (responses, rows).
 Step = Callable[[DesignBlock], tuple[Floats, Floats]]
+_NO_ROWS = Tally()
 
 
 class DesignData(NamedTuple):
@@ -32,7 +33,7 @@ class DesignData(NamedTuple):
     spec: Specification
     sums: Sums
     limits: Limits
-    tally: Tally = Tally()
+    tally: Tally = _NO_ROWS
     # Each call begins a pass. None for a model document, a cluster, or a long stream read once.
     rows: Callable[[], Iterable[Selected]] | None = None
 
@@ -90,7 +91,8 @@ def design_data(
     sums, tally = summed_table(spec, table, rules, limits, periods, spool)
     if sums is None:
         raise no_rows(tally)
-    check_levels(spec, sums.levels, sums.moments.rows)
+    if sums.levels:
+        check_levels(spec, sums.levels, sums.moments.rows)
     if periods is not None:
         periods.check()
 
@@ -114,9 +116,9 @@ def summed_table(
         selected = select(spec, rules, block)
         return block, selected, selected.rows and sums_of(spec, selected.rows, limits)
 
-    total, tally = None, Tally()
+    total, tally = None, _NO_ROWS
     for block, selected, sums in ordered_map(summed, read(spec, table, rules)):
-        tally = tally.plus(selected.tally(block))
+        tally = tally.plus(selected.tally(block)) if tally.rows else selected.tally(block)
         total = merged(spec, total, sums, limits) if total and sums else total or sums
         if periods is not None:
             periods.add(block)

@@ -29,6 +29,9 @@ class RowRules(NamedTuple):
     order_by: str | None = None
 
 
+EVERY_ROW = RowRules()
+
+
 class Selected(NamedTuple):
     """The rows of one block that take part."""
 
@@ -40,7 +43,9 @@ class Selected(NamedTuple):
 
     def tally(self, block: Block) -> Tally:
         """Count the rows of the block that these were selected from."""
-        return tally_of(block, self.size, self.dropped, self.gaps or {})
+        return (
+            tally_of(block, self.size, self.dropped, self.gaps) if self.gaps else Tally(self.size)
+        )
 
 
 def read(
@@ -52,14 +57,11 @@ def read(
 ) -> Iterator[Block]:
     """Yield the columns that a fit needs, and any other `numbers` and `labels`."""
     numbers, labels = [*spec.numeric, *numbers], [*labels]
-    if isinstance(rules.weights, str):
-        numbers.append(rules.weights)
-    if rules.order_by is not None:
-        numbers.append(rules.order_by)
-    for factor in spec.categories:
-        labels.append(factor.column)
-    if rules.cluster is not None:
-        labels.append(rules.cluster)
+    if spec.categories:
+        labels += [factor.column for factor in spec.categories]
+    if rules is not EVERY_ROW:
+        numbers += [name for name in (rules.weights, rules.order_by) if isinstance(name, str)]
+        labels += [] if rules.cluster is None else [rules.cluster]
     most = max(BLOCK_VALUES // len(spec.variables), FEWEST_ROWS)
     listed = rules.weights if isinstance(rules.weights, np.ndarray) else None
     rows = 0

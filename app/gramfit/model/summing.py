@@ -22,12 +22,13 @@ class Sums(NamedTuple):
 
 
 def sums_of(spec: Specification, block: DesignBlock, limits: Limits) -> Sums:
-    layout = layout_for(spec, block.levels, block.values.shape[1], limits)
+    levels, rows = block.levels, block.values.shape[1]
+    layout = layout_for(spec, levels, rows, limits) if levels else layout_of(spec, (), limits)
     size = len(layout.keys)
     # Solving takes a dozen matrices. The rest stands for the time that each row takes.
     reserve("sums", 300 * size**2 + min(block.values.size, 2**18) * size // 2)
-    rows, _, bounds = arrange(block, layout, block.levels)
-    return Sums(block.levels, layout, part_of(build(layout.columns, rows, bounds), 0))
+    arranged, _, bounds = arrange(block, layout, levels)
+    return Sums(levels, layout, part_of(build(layout.columns, arranged, bounds), 0))
 
 
 def merged(spec: Specification, first: Sums, second: Sums, limits: Limits) -> Sums:

@@ -22,7 +22,7 @@ from gramfit.runtime.resources import threads
 from gramfit.runtime.threads import ordered_map
 from gramfit.solver import moments
 from gramfit.solver.moments import Moments
-from gramfit.stats.fit_statistics import CoefficientTable, FitStatistics
+from gramfit.stats.fit_statistics import STATISTICS, CoefficientTable, FitStatistics
 from gramfit.stats.verdict import NO_RESIDUAL_DF, RANK_DEFICIENT, Verdict
 
 # The sums of about this many bytes are worked on at a time, so that they stay in the cache.
@@ -117,7 +117,8 @@ def _moments(design: Design, block: DesignBlock, windows: Ints) -> Moments:
 def _estimates(design: Design, batch: Moments) -> Rolled:
     assessed = assess(design, batch, None)
     table = CoefficientTable(*assessed.tables.transpose(1, 0, 2))
-    statistics, verdict = FitStatistics(*assessed.statistics.T), Verdict(*assessed.verdicts.T)
+    summaries = assessed.summaries.T
+    statistics, verdict = FitStatistics(*summaries[:STATISTICS]), Verdict(*summaries[STATISTICS:])
     return Rolled(
         table.estimate[:, design.order],
         table.std_error[:, design.order],

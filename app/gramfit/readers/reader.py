@@ -15,15 +15,15 @@ from numpy.typing import NDArray
 
 from gramfit.arrays import Floats
 from gramfit.errors import GramfitError, Place, described, quoted, unknown_column
+from gramfit.readers.cells import totals
 from gramfit.readers.cells.column_types import ColumnType
 from gramfit.readers.cells.columns import Column
 from gramfit.readers.cells.conventions import AmbiguousError, TableConventions
+from gramfit.readers.cells.extent import Extent
 from gramfit.readers.cells.labels import LabelColumn
 from gramfit.readers.cells.meanings import CellError, Cells, blanked
-from gramfit.readers.cells.missing_codes import MissingCodes
 from gramfit.readers.cells.rules import CellRules
-from gramfit.readers.cells.totals import RunningTotals
-from gramfit.readers.source import Frame, Source, Wanted, WholeSource
+from gramfit.readers.source import Frame, Source, Untyped, Wanted, WholeSource
 from gramfit.runtime.job import raise_if_cancelled, reserve
 from gramfit.table import Block, Fault, Kind, Labels, Numbers, Table, TimeUnit
 
@@ -122,7 +122,8 @@ class Reader:
             self._first = None
             self._source.release(index)
             block = Block(frame.first_row, frame.size, read, spelled, frame.locate, page.faults)
-            checks.add(block, frame)
+            if frame.untyped is not None:
+                checks.add(block, frame.untyped)
             yield block
 
     def conventions(self) -> dict[str, int]:
@@ -182,15 +183,16 @@ class Reader:
         def read(cells: Cells | Floats) -> Numbers:
             if page.frame.foreign:
                 found.refuse_unproven(cells)
-            for ahead in count(index + 1):
+            ahead = index
+            while True:
                 try:
-                    last_word = self._seen_all or ahead > index + _PATIENCE
+                    last_word = self._seen_all or ahead >= index + _PATIENCE
                     return found.numbers(cells, time_unit, last_word)
                 except AmbiguousError:
                     if self._seen_all:
                         raise
-                    self._seen_all = self._page(ahead) is None
-            raise AssertionError
+                ahead += 1
+                self._seen_all = self._page(ahead) is None
 
         return self._with_cells(page, name, read)
 
@@ -199,7 +201,9 @@ class Reader:
 
         def ahead() -> Iterator[tuple[Frame, Labels]]:
             yield page.frame, spelled
-            for later in iter(map(self._page, count(index + 1)).__next__, None):
+            for later in map(self._page, count(index + 1)):
+                if later is None:
+                    return
                 yield later.frame, later.spelled(name)
 
         try:
@@ -212,20 +216,25 @@ class _FileChecks:
     """Refuses what only a whole text file or sheet shows: totals, and codes for a missing value."""
 
     def __init__(self, coded: Sequence[str]) -> None:
-        self._coded = coded
-        self._totals = RunningTotals()
-        self._codes: dict[str, MissingCodes] = defaultdict(MissingCodes)
+        self._coded, self._rows = coded, 0
+        self._extents: dict[str, Extent] = defaultdict(Extent)
 
-    def add(self, block: Block, frame: Frame) -> None:
-        if frame.untyped is None:
-            return
-        if frame.untyped.may_total:
-            self._totals.add(block, frame.untyped)
+    def add(self, block: Block, untyped: Untyped) -> None:
+        for row in untyped.summary_rows:
+            totals.refuse_subtotal(block, row, self._sums())
         place = Block(block.first_row, block.size, {}, {}, block.locate).place
-        for name in self._coded:
-            self._codes[name].add(block.numbers[name].values, place)
-            if frame.untyped.last:
-                self._codes.pop(name).refuse(name)
+        for name, (values, _) in block.numbers.items():
+            self._extents[name].add(values, place)
+        self._rows += block.size
+        if untyped.last:
+            if untyped.may_total:
+                totals.refuse_grand_total(block, self._sums(), self._rows)
+            for name in self._coded:
+                self._extents[name].refuse_code(name)
+            self._extents, self._rows = defaultdict(Extent), 0
+
+    def _sums(self) -> dict[str, float]:
+        return {name: extent.total for name, extent in self._extents.items()}
 
 
 class NumberReader:

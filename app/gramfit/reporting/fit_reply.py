@@ -24,7 +24,13 @@ from gramfit.reporting.warnings import (
 from gramfit.schemas import reply
 from gramfit.solver.solution import dependency
 from gramfit.stats import verdict as found
-from gramfit.stats.fit_statistics import TABLE_ROWS, CoefficientTable, FitStatistics, fill_table
+from gramfit.stats.fit_statistics import (
+    STATISTICS,
+    TABLE_ROWS,
+    CoefficientTable,
+    FitStatistics,
+    fill_table,
+)
 from gramfit.stats.inference import Covariance, f_p_value, spread_along, t_p_value, t_quantile
 from gramfit.stats.verdict import Verdict, verdict_on
 
@@ -58,22 +64,15 @@ def report(result: Examined, confidence: float, notices: list[Notice]) -> reply.
 def reports(design: Design, assessed: Assessed, confidence: float) -> list[reply.FitReply | None]:
     """Write up a batch. None stands for a fit that has something to explain, which `report` does."""
     documents: list[reply.FitReply | None] = []
-    for rows, overall, (findings, raw, centred) in zip(
-        *map(np.ndarray.tolist, assessed), strict=True
-    ):
-        document = None
-        if not int(findings) & ~_NEEDS_NO_SOLUTION and math.isfinite(
-            sum(map(sum, rows), sum(overall))
-        ):
-            statistics = FitStatistics._make(overall)
-            inference = inference_of(Covariance(0.0, statistics.n - statistics.rank), confidence)
-            verdict = Verdict(int(findings), raw, centred)
-            document = _document(
-                design, CoefficientTable._make(rows), statistics, verdict, inference
-            )
-            if findings:
+    for rows, summary in zip(assessed.tables.tolist(), assessed.summaries.tolist(), strict=True):
+        verdict, document = Verdict(int(summary[STATISTICS]), *summary[STATISTICS + 1 :]), None
+        if not verdict.findings & ~_NEEDS_NO_SOLUTION:
+            statistics = FitStatistics(*summary[:STATISTICS])
+            inference = classical_inference(statistics.n - statistics.rank, confidence)
+            document = _document(design, CoefficientTable(*rows), statistics, verdict, inference)
+            if verdict.findings:
                 document["warnings"] = warnings_of(plain_notices(verdict.findings))
-            if not math.isfinite(raw + centred) or _lacks_curve(document):
+            if "curve" in document and _lacks_curve(document):
                 document = None
         documents.append(document)
     return documents
@@ -105,6 +104,16 @@ def inference_of(covariance: Covariance, confidence: float) -> reply.Inference:
         "confidence": confidence,
         "df": _count(covariance.df) if covariance.kind else None,
         "clusters": [*covariance.clusters],
+    }
+
+
+def classical_inference(df: float, confidence: float) -> reply.Inference:
+    """Say the same of a fit in a batch, which has no `Covariance` made for it."""
+    return {
+        "standard_errors": "classical",
+        "confidence": confidence,
+        "df": _count(df),
+        "clusters": [],
     }
 
 

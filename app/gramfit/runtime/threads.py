@@ -38,15 +38,17 @@ def ordered_map(function: Callable[[Item], Result], items: Iterable[Item]) -> It
     """Do as `map` does, a few items ahead. The order is kept, so timing never moves an answer."""
     items = iter(items)
     first = list(islice(items, 2))
-    if len(first) < 2:
-        yield from map(function, first)
-        return
+    return map(function, first) if len(first) < 2 else _in_parallel(function, first, items)
+
+
+def _in_parallel(
+    function: Callable[[Item], Result], first: list[Item], items: Iterator[Item]
+) -> Iterator[Result]:
     running: deque[Task[Result]] = deque()
     try:
-        for item in chain(iter(first), items):
+        for item in chain((first.pop(0) for _ in range(len(first))), items):
             raise_if_cancelled()
             running.append(Task(partial(function, item)))
-            first = []
             if len(running) > THREADS:
                 yield running.popleft().result()
         while running:

@@ -76,9 +76,7 @@ Predictors = Annotated[
     Grid,
     PlainValidator(lambda value: json_forms.grid_of(value, "x"), list[Cell] | list[list[Cell]]),
 ]
-Targets = Annotated[
-    Grid, PlainValidator(lambda value: json_forms.targets_of(value), list[Cell] | list[list[Cell]])
-]
+Targets = Annotated[Grid, PlainValidator(json_forms.targets_of, list[Cell] | list[list[Cell]])]
 Rows = Annotated[
     WholeSource | Grid, PlainValidator(_rows, list[dict[str, Cell]] | list[list[Cell]])
 ]

@@ -4,9 +4,9 @@ Refusals, the OpenAPI schema, the command line's flags and the table in docs/api
 """
 
 from collections.abc import Callable, Collection, Mapping
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from gramfit.estimators import Estimator
 from gramfit.estimators.least_squares import LeastSquares
@@ -149,12 +149,12 @@ class RollingOptions(TableOptions, WindowOptions):
 class PlotOptions(_Plot, AskingOptions, ErrorOptions, TableOptions, PictureOptions):
     """The options of a picture."""
 
-    @model_validator(mode="after")
-    def _drawn(self) -> Self:
+    def check(self) -> None:
+        """Refuse an option that would change nothing in the picture."""
+        super().check()
         for name in sorted(self.model_fields_set.intersection(not_drawn(self.kind))):
             if getattr(self, name) != PlotOptions.model_fields[name].default:
                 raise conflict(name, f'{name} has no effect on a plot of "{self.kind}". Drop it.')
-        return self
 
 
 class PredictOptions(LayoutOptions, ReadBackOptions, AskingOptions, SavedModelOptions):

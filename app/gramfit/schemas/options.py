@@ -2,9 +2,9 @@
 
 import re
 from datetime import timedelta
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
 
 from gramfit.design.model_options import Curve
 from gramfit.errors import GramfitError
@@ -94,6 +94,9 @@ class Options(BaseModel):
         extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
     )
 
+    def check(self) -> None:
+        """Refuse options that are each valid, but do not go together."""
+
 
 class CellOptions(Options):
     """What the cells mean, in any format."""
@@ -155,8 +158,9 @@ class TermOptions(Options):
     time_unit: TimeUnit = "day"
     """The unit in which dates count from 1970-01-01 UTC."""
 
-    @model_validator(mode="after")
-    def _spelled_once(self) -> Self:
+    def check(self) -> None:
+        """Refuse a model that is spelled in two ways."""
+        super().check()
         if self.formula is not None:
             for option in self.model_fields_set.intersection(_SPELLED_BY_FORMULA):
                 advice = "Say it in the formula, or drop the formula."
@@ -164,7 +168,6 @@ class TermOptions(Options):
         if self.curve != "linear" and (self.degree != 1 or not self.intercept):
             detail = "A curve has an intercept and degree 1. For other shapes, use a formula."
             raise conflict("curve", detail)
-        return self
 
 
 class WeightOptions(Options):
@@ -195,8 +198,9 @@ class ErrorOptions(Options):
     order_by: str | None = None
     """For `HAC`: the column of dates or numbers that puts the rows in order."""
 
-    @model_validator(mode="after")
-    def _complete(self) -> Self:
+    def check(self) -> None:
+        """Refuse a kind of errors without its own option, and the reverse."""
+        super().check()
         kind = self.standard_errors
         if kind == "HAC" and self.lags is None:
             hint = "A common choice is the fourth root of the number of rows."
@@ -208,7 +212,6 @@ class ErrorOptions(Options):
             if kind != needed and getattr(self, option) is not None:
                 detail = f'{option} has no effect unless standard_errors is "{needed}".'
                 raise conflict(option, f"{detail} Set that too.")
-        return self
 
 
 class SummedErrorOptions(Options):
@@ -262,11 +265,11 @@ class WindowOptions(Options):
     order_by: str | None = None
     """The column of dates or numbers to sort the rows by."""
 
-    @model_validator(mode="after")
-    def _measurable(self) -> Self:
+    def check(self) -> None:
+        """Refuse a duration with nothing to measure it along."""
+        super().check()
         if self.order_by is None and not isinstance(self.window, int):
             raise conflict("order_by", "A duration needs order_by. Name the column of dates.")
-        return self
 
 
 class PictureOptions(Options):

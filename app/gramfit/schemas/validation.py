@@ -11,10 +11,11 @@ from gramfit.errors import GramfitError, quoted, suggestion
 from gramfit.readers.json.document import decode
 from gramfit.schemas.model import FORMAT
 from gramfit.schemas.option_table import OPTIONS_OF
-from gramfit.schemas.options import conflict
+from gramfit.schemas.options import Data, Options, conflict
 
-Model = TypeVar("Model", bound=pydantic.BaseModel)
+Model = TypeVar("Model", bound=Options)
 
+_DATA = frozenset(Data.model_fields)
 _MAY_BE_JSON = frozenset(
     ("predict_at", "solve_for", "new_weights", "na_values", "column_types", "model", "models")
 )
@@ -82,9 +83,13 @@ def validate(model: type[Model], body: Mapping[str, Any], query: Mapping[str, An
             raise GramfitError("invalid_option", detail, option=name)
     given.update(query)
     try:
-        return model.model_validate(given)
+        # The same as model_validate, less a wrapper that a small fit would notice.
+        request: Model = model.__pydantic_validator__.validate_python(given)
     except pydantic.ValidationError as error:
         raise _translated(error) from None
+    if not _DATA.issuperset(given):
+        request.check()
+    return request
 
 
 def _respelled(body: Mapping[str, Any], known: frozenset[str]) -> dict[str, Any]:

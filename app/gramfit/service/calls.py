@@ -167,7 +167,7 @@ def answer_document(call: Call, document: Any, query: Query, limits: Limits) -> 
         dataset.refuse_layout(request, set())
         return call.run(request, None, limits)
     return call.run(
-        request, dataset.from_json(request, request, call.reading(request, limits)), limits
+        request, dataset.from_json(request, request, lambda: call.reading(request, limits)), limits
     )
 
 

@@ -1,6 +1,6 @@
 """A request's data as a table."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from gramfit.readers.chain import Chain
 from gramfit.readers.formats import File, source_of
 from gramfit.readers.json import forms
 from gramfit.readers.names import respelled
-from gramfit.readers.reader import NO_RULES, table_of
+from gramfit.readers.reader import NO_RULES, NumberReader, table_of
 from gramfit.readers.source import ColumnsNamed, FileOptions, Source, WholeSource
 from gramfit.runtime.limits import Limits
 from gramfit.schemas.options import CellOptions, Data, LayoutOptions, Options, TermOptions, conflict
@@ -20,6 +20,7 @@ from gramfit.table import Kind, Table
 CHOICES = "points, x and y, rows or columns"
 # The options that name columns which have another job than to be features.
 _RESERVING = ("weights", "cluster", "order_by", "group_by")
+_DATA = frozenset(Data.model_fields)
 _CELL_OPTIONS = frozenset(CellOptions.model_fields) - {"missing"}
 _TEXT, _SHEET = ("a delimited text", {"csv"}), ("a workbook", {"workbook"})
 _EITHER = ("a delimited text or a workbook", {"csv", "workbook"})
@@ -53,7 +54,9 @@ class Reading(NamedTuple):
 def reserved_columns(options: Options) -> Reserved:
     """Return the columns that options such as `weights` name."""
     found: Reserved = ()
-    for option in _RESERVING if not options.model_fields_set.isdisjoint(_RESERVING) else ():
+    if options.model_fields_set.isdisjoint(_RESERVING):
+        return found
+    for option in _RESERVING:
         value = getattr(options, option, None)
         names = value if isinstance(value, list) else [value] if isinstance(value, str) else []
         found += tuple((option, name) for name in names)
@@ -81,12 +84,18 @@ def cell_rules(options: CellOptions, targets: Sequence[str] = ()) -> CellRules:
 
 def has_data(data: Data) -> bool:
     """Say whether a JSON body has a table, or part of one."""
-    return not data.model_fields_set.isdisjoint(Data.model_fields)
+    return not data.model_fields_set.isdisjoint(_DATA)
 
 
-def from_json(data: Data, options: CellOptions, reading: Reading) -> Dataset:
+def from_json(data: Data, options: CellOptions, reading: Callable[[], Reading]) -> Dataset:
     """Return the table within a JSON body."""
-    x, y, points, rows, columns = data.x, data.y, data.points, data.rows, data.columns
+    x, y = data.x, data.y
+    if x is not None and y is not None and len(data.model_fields_set) == 2:
+        # The commonest request has just the columns that it needs, with nothing to decide.
+        whole = forms.from_x_and_y(x, y)
+        if whole.size and whole.arrays is not None:
+            return Dataset(NumberReader(whole, whole.arrays), tuple(whole.names))
+    points, rows, columns = data.points, data.rows, data.columns
     if isinstance(columns, list):
         rows, columns = forms.from_names_and_rows(columns, rows), None
     elif data.index is not None or isinstance(rows, forms.Grid):
@@ -109,7 +118,7 @@ def from_json(data: Data, options: CellOptions, reading: Reading) -> Dataset:
         source = forms.from_x_and_y(x, y)
     if not source.size:
         raise GramfitError("no_rows", "The data has no rows. Send at least one.")
-    table, _, _ = from_source(source, options, reading)
+    table, _, _ = from_source(source, options, reading())
     if points is not None:
         return Dataset(table, tuple(name for name in table.names if name in ("x", "y", "X", "Y")))
     return Dataset(table, tuple(table.names) if x is not None else None)

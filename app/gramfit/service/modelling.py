@@ -6,6 +6,7 @@ repeat themselves, so both steps are remembered.
 
 from collections.abc import Callable, Collection, Sequence
 from functools import lru_cache, partial
+from typing import Any
 
 from gramfit.design.formula.algebra import expanded, parse_formula
 from gramfit.design.formula.factors import check_degree
@@ -31,7 +32,8 @@ Specified = tuple[Specification, Sequence[Notice]]
 def specification_for(options: TableOptions, data: Dataset, limits: Limits) -> Specified:
     """Return the model that the options spell on this table."""
     names, weights = tuple(data.table.names), options.weights
-    asked = ModelOptions(
+    # A plain tuple, since this is only the key to what has been worked out before.
+    asked = (
         options.formula,
         options.target,
         tuple(options.features or ()),
@@ -52,7 +54,7 @@ def specification_for(options: TableOptions, data: Dataset, limits: Limits) -> S
 
 @lru_cache(maxsize=64)
 def _by_names(
-    asked: ModelOptions,
+    fields: tuple[Any, ...],
     names: Names,
     predictors: Names | None,
     hidden: Names,
@@ -60,6 +62,7 @@ def _by_names(
     limits: Limits,
 ) -> tuple[Names, Callable[[tuple[Kind, ...]], Specified]]:
     """The columns whose kinds are needed, and the way from those to the model."""
+    asked = ModelOptions(*fields)
     for option, name in reserved:
         if name not in names:
             raise unknown_column(name, names, option=option)

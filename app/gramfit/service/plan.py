@@ -8,7 +8,7 @@ from gramfit.errors import Notice
 from gramfit.estimators import Estimator
 from gramfit.model.queries import NO_QUERIES, Queries
 from gramfit.model.residuals import ResidualWork
-from gramfit.model.selection import RowRules
+from gramfit.model.selection import EVERY_ROW, RowRules
 from gramfit.readers.json.forms import Grid
 from gramfit.runtime.limits import Limits
 from gramfit.schemas.option_table import (
@@ -19,12 +19,13 @@ from gramfit.schemas.option_table import (
     TableOptions,
     estimator_of,
 )
-from gramfit.schemas.options import ErrorOptions, Options, Section
+from gramfit.schemas.options import ErrorOptions, Options, Section, TermOptions
 from gramfit.service.dataset import Dataset
 from gramfit.service.modelling import specification_for
 from gramfit.service.queries import numbers_in, queries_for
 
 _NO_WORK = ResidualWork()
+_BEYOND_TERMS = frozenset(GroupOptions.model_fields.keys() - TermOptions.model_fields.keys())
 _BEYOND_PLAIN = frozenset({"include", *ErrorOptions.model_fields, *ESTIMATOR_DEFAULTS})
 
 
@@ -39,16 +40,15 @@ class Plan(NamedTuple):
     estimator: Estimator = LEAST_SQUARES
     work: ResidualWork = _NO_WORK
     include: Collection[Section] = ()
+    # These two follow from the three above, and are kept so that a plain fit need not work them out.
+    needs_rows: bool = False  # the rows will be passed over again
+    batched: bool = True  # `model.batch` can give all that is asked for
 
-    @property
-    def needs_rows(self) -> bool:
-        """Say whether the rows will be passed over again."""
-        return self.estimator.needs_rows or (self.work is not _NO_WORK and self.work.needs_rows)
 
-    @property
-    def batched(self) -> bool:
-        """Say whether `model.batch` can give all that is asked for."""
-        return self.estimator.batched and not self.include and not self.needs_rows
+def _settled(plan: Plan) -> Plan:
+    needs_rows = plan.estimator.needs_rows or plan.work.needs_rows
+    batched = plan.estimator.batched and not plan.include and not needs_rows
+    return plan._replace(needs_rows=needs_rows, batched=batched)
 
 
 def plan_for(options: FitOptions | GroupOptions, data: Dataset, limits: Limits) -> Plan:
@@ -63,10 +63,12 @@ def plan_of(
     limits: Limits,
 ) -> Plan:
     """Plan a fit of a model that is known already."""
+    if _BEYOND_TERMS.isdisjoint(given := options.model_fields_set):
+        return Plan(spec, EVERY_ROW, options.confidence, notices)
     rules = row_rules(options)
     asked = queries_for(spec, options, options.solve_for, rules.weights, limits)
     plan = Plan(spec, rules, options.confidence, notices, asked)
-    if _BEYOND_PLAIN.isdisjoint(options.model_fields_set):
+    if _BEYOND_PLAIN.isdisjoint(given):
         return plan
     return with_errors(with_estimator(plan, options, options.include), options)
 
@@ -92,7 +94,7 @@ def with_estimator(plan: Plan, options: Options, include: Collection[Section] = 
     }
     estimator = estimator_of(settings, in_use | dict.fromkeys(include, "include"))
     work = plan.work._replace(table="residuals" in include, tests="diagnostics" in include)
-    return plan._replace(estimator=estimator, include=include, work=work)
+    return _settled(plan._replace(estimator=estimator, include=include, work=work))
 
 
 def with_errors(plan: Plan, options: ErrorOptions) -> Plan:
@@ -103,4 +105,4 @@ def with_errors(plan: Plan, options: ErrorOptions) -> Plan:
     checked = dates[0] if lags and len(dates) == 1 else None
     rules = plan.rules._replace(cluster=options.cluster, order_by=order_by or checked)
     work = plan.work._replace(errors=options.standard_errors, lags=lags, sorts=order_by is not None)
-    return plan._replace(rules=rules, work=work)
+    return _settled(plan._replace(rules=rules, work=work))

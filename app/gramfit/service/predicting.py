@@ -26,7 +26,7 @@ from gramfit.readers.names import respelled
 from gramfit.readers.reader import table_of
 from gramfit.readers.source import ColumnsNamed, WholeSource
 from gramfit.reporting.answers import VALUES_PER_ANSWER, answers, batch_answers, predictions_section
-from gramfit.reporting.fit_reply import inference_of
+from gramfit.reporting.fit_reply import classical_inference, inference_of
 from gramfit.reporting.model_document import Saved, with_saved_covariance
 from gramfit.reporting.warnings import warnings_of
 from gramfit.runtime.job import reserve
@@ -44,7 +44,6 @@ from gramfit.service.queries import (
 )
 from gramfit.service.saved import SavedModels, saved_models
 from gramfit.solver.moments import as_batch
-from gramfit.stats.inference import Covariance
 from gramfit.stats.score import Score
 from gramfit.table import Block, Table
 
@@ -196,13 +195,13 @@ def _from_options(options: PredictOptions, limits: Limits) -> reply.PredictReply
     if estimator_of(saved.settings).batched and saved.document["robust"] is None:
         design = designs_of(saved.spec, levels, layout)[-1]
         [found] = batch_answers(design, as_batch(moments), asked, confidence)
-        covariance = Covariance(0.0, moments.n - len(design.names))
+        inference = classical_inference(moments.n - len(design.names), confidence)
     if found is None:
         fit = _fit_of(models, limits, 0)
-        found, covariance = answers(fit, asked, confidence), fit.covariance
+        found, inference = answers(fit, asked, confidence), inference_of(fit.covariance, confidence)
         found[1].extend([] if fit.has_inference else [_no_intervals(fit)])
     sections, notices = found
-    document: Any = {**sections, "inference": inference_of(covariance, confidence)}
+    document: Any = {**sections, "inference": inference}
     return cast(reply.PredictReply, document | {"warnings": warnings_of(notices)})
 
 

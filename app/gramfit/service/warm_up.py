@@ -11,7 +11,7 @@ import numpy as np
 
 from gramfit.readers.arrow.parquet_pages import read_chunks, read_page_sizes
 from gramfit.readers.byte_scan import characters_of
-from gramfit.readers.cells.missing_codes import MissingCodes
+from gramfit.readers.cells.extent import Extent
 from gramfit.readers.csv.records import scan
 from gramfit.readers.csv.spans import buffers_of, cell_spans, columns_of, packed_words
 from gramfit.reporting.encoding import encode
@@ -65,7 +65,7 @@ def warm_up() -> None:
     columns_of(np.frombuffer(bytes(16)), valid, 1, 1)
     read_chunks(text, 0, np.zeros((0, 1), np.int64))
     read_page_sizes(text, 0, np.zeros((0, 1), np.int64))
-    MissingCodes().add(np.zeros(2), lambda row: {"row": row})
+    Extent().add(np.zeros(2), lambda row: {"row": row})
     with suppress(OSError):
         compiled_mark().touch()
 

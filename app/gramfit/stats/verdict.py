@@ -8,7 +8,7 @@ from gramfit.solver.basis import CONSTANT, RESPONSE, SHIFTED_RESPONSE, Basis
 from gramfit.solver.conditioning import condition_numbers
 from gramfit.solver.moments import Columns, Moments
 from gramfit.solver.solution import Solution
-from gramfit.solver.variables import MAXIMUM, MINIMUM, ORIGIN
+from gramfit.solver.variables import MAXIMUM, MINIMUM, ORIGIN, ROUNDING
 from gramfit.solver.weights import COUNT, HEAVIEST
 
 # The findings, as bits. They are plain numbers so that compiled code can use them.
@@ -20,6 +20,7 @@ PERFECT_FIT = 16
 FAR_POINT = 32  # the fit only looks perfect, since far rows hide the residuals from the sums
 CONSTANT_TARGET = 64
 BINARY_TARGET = 128
+INCOMPLETE = 256  # a batch adds this where some number is null, for whatever reason
 
 # Of the centred condition number.
 _ILL_CONDITIONED = 100.0
@@ -29,6 +30,8 @@ _LARGE_OFFSET = 1e8
 _OFFSETS_SHARE = 1e4
 # A fit is perfect only if the sums would show a residual of this share of an ordinary row.
 _VISIBLE = 1e-8
+# Whole numbers that scatter at all do so by more than this.
+_WHOLE_NOISE = 0.05
 # One row is far from the rest if they hold less than this share of the squares.
 _NEGLIGIBLE = 1e-10
 # Of the mean of y(1 - y). That is rounding, unless some y is neither 0 nor 1.
@@ -91,6 +94,8 @@ def has_far_point(solution: Solution, columns: Columns, basis: Basis, moments: M
     resolved = solution.factor.tolerances[RESPONSE] / math.sqrt(
         solution.gram[0, CONSTANT, CONSTANT]
     )
+    if not moments.summary[ROUNDING, target] and resolved < math.ldexp(_WHOLE_NOISE, exponent):
+        return False
     squares, weighted = solution.raw_gram[-1, -1], len(moments.weights) > HEAVIEST
     alone = not weighted and abs(squares - far**2) <= _NEGLIGIBLE * squares
     return bool(alone or resolved > _VISIBLE * near > 0)

@@ -7,10 +7,12 @@ request would arrive with no body.
 import asyncio
 from http import HTTPStatus
 from itertools import chain
+from typing import Any
 
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from gramfit.api.body import ALL_RECEIVED
 from gramfit.api.problems import MEDIA_TYPE
 from gramfit.errors import GramfitError
 from gramfit.reporting.encoding import encode
@@ -18,7 +20,7 @@ from gramfit.schemas.problem import problem_of
 from gramfit.settings import Settings
 
 # Enough for the longest URL that the parser takes, which is 64 KiB, and any usual headers.
-_HEAD_BYTES = 2**17
+_URL_BYTES, _HEAD_BYTES = 2**16, 2**17
 _STALL_SECONDS = Settings().stall_seconds
 # A refused client may still be sending. Closing at once would reset it before it has read why.
 _LINGER_SECONDS = 2.0
@@ -47,7 +49,7 @@ def _not_http() -> GramfitError:
 class Protocol(HttpToolsProtocol):
     """One connection."""
 
-    _head_bytes: int | None = 0  # so far, while a head is awaited
+    _in_head, _head_bytes = True, 0  # whether a head is awaited, and how much has come since it was
     _deadline: asyncio.TimerHandle | None = None
     _refused = False
 
@@ -63,33 +65,49 @@ class Protocol(HttpToolsProtocol):
 
     def on_headers_complete(self) -> None:
         """Start the request, unless its head is too long."""
-        self._end_head()
-        if sum(map(len, chain.from_iterable(self.headers))) > _HEAD_BYTES:
+        # The count includes whatever came with the head's last piece.
+        sizes = (
+            map(len, chain.from_iterable(self.headers)) if self._head_bytes > _HEAD_BYTES else ()
+        )
+        if sizes and sum(sizes) > _HEAD_BYTES:
             raise _TooLongError
+        self._in_head = False
+        if self._deadline is not None:
+            self._end_head()
         super().on_headers_complete()
 
     def on_message_complete(self) -> None:
-        """Await the next request's head."""
+        """Tell the handler that it will not have to wait, and await the next request's head."""
         super().on_message_complete()
-        self._head_bytes = -1
+        scope: Any = self.scope
+        scope[ALL_RECEIVED], self._in_head, self._head_bytes = True, True, 0
 
     def data_received(self, data: bytes | memoryview) -> None:
         """Parse what has come."""
         if self.parser is None or self._refused:
             return
         self._unset_keepalive_if_required()
-        self._feed(data)
-        if self._head_bytes == -1:  # the data was the last request's
-            self._head_bytes = 0
-        elif self._head_bytes is not None and not self._refused:
-            self._head_bytes += len(data)
-            if self._head_bytes > _HEAD_BYTES:
-                self._refuse(_too_long())
-            elif self._deadline is None:
-                self._deadline = self.loop.call_later(_STALL_SECONDS, self._on_deadline)
+        self._head_bytes += len(data)
+        try:
+            while True:
+                try:
+                    self.parser.feed_data(data)
+                    break
+                except httptools.HttpParserUpgrade as offer:
+                    if not self._should_upgrade():
+                        return
+                    data = self._without_the_offer(memoryview(data)[offer.args[0] :])
+        except httptools.HttpParserError as error:
+            is_long = len(getattr(self, "url", b"")) >= _URL_BYTES
+            too_long = is_long or isinstance(error.__context__, _TooLongError)
+            self._refuse(_too_long() if too_long else _not_http())
+            return
+        if self._in_head and self._head_bytes > _HEAD_BYTES:
+            self._refuse(_too_long())
+        elif self._in_head and self._head_bytes and self._deadline is None:
+            self._deadline = self.loop.call_later(_STALL_SECONDS, self._on_deadline)
 
     def _end_head(self) -> None:
-        self._head_bytes = None
         if self._deadline is not None:
             self._deadline.cancel()
             self._deadline = None
@@ -128,31 +146,14 @@ class Protocol(HttpToolsProtocol):
             self.transport.write_eof()
             self.loop.call_later(_LINGER_SECONDS, self.transport.close)
 
-    def _feed(self, data: bytes | memoryview) -> None:
-        try:
-            while True:
-                try:
-                    self.parser.feed_data(data)
-                    return
-                except httptools.HttpParserUpgrade as offer:
-                    if not self._should_upgrade():
-                        return
-                    data = memoryview(data)[offer.args[0] :]
-                self._begin_without_the_offer()
-        except httptools.HttpParserError as error:
-            too_long = (
-                isinstance(error.__context__, _TooLongError)
-                or len(getattr(self, "url", b"")) >= 2**16
-            )
-            self._refuse(_too_long() if too_long else _not_http())
-
     def _should_upgrade(self) -> bool:
         """If so, the base class leaves the request alone."""
         return self.parser.get_method() != b"CONNECT"
 
-    def _begin_without_the_offer(self) -> None:
+    def _without_the_offer(self, rest: memoryview) -> bytes:
+        """Return the same request, and what follows it, for a new parser."""
         version = self.parser.get_http_version().encode()
         lines = [b"%s %s HTTP/%s" % (self.parser.get_method(), self.url, version)]
         lines += [b"%s: %s" % header for header in self.headers if header[0] != b"upgrade"]
         self.parser = httptools.HttpRequestParser(self)
-        self.parser.feed_data(b"\r\n".join([*lines, b"", b""]))
+        return b"\r\n".join([*lines, b"", rest])

@@ -2,14 +2,13 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from gramfit.errors import GramfitError, Place, described, quoted
 from gramfit.readers.cells.spelling import is_value
-from gramfit.readers.source import Untyped
 from gramfit.table import Block
 
 _TOTAL = re.compile(r"(?i)(?:grand |sub-? ?)?totals?:?").fullmatch
@@ -72,46 +71,35 @@ def summary_rows(suspects: Iterable[Suspect], count: Callable[[str], int]) -> li
     return doubtful
 
 
-class RunningTotals:
-    """Finds totals by their numbers."""
+def refuse_subtotal(block: Block, row: int, before: Mapping[str, float]) -> None:
+    """Refuse one of the `summary_rows` if it sums the rows above it.
 
-    def __init__(self) -> None:
-        self._sums: dict[str, float] = {}
-        self._rows = 0
-
-    def add(self, block: Block, untyped: Untyped) -> None:
-        """Take in a frame's numbers, and refuse a row that sums those above it."""
-        with np.errstate(over="ignore", invalid="ignore"):
-            for row in untyped.summary_rows:
-                self._check_summary(block, row)
-            for name, (values, _) in block.numbers.items():
-                total = float(values.sum())
-                total = float(np.nansum(values)) if math.isnan(total) else total
-                self._sums[name] = self._sums.get(name, 0.0) + total
-        self._rows += block.size
-        if untyped.last:
-            self._check_end(block)
-            self._sums, self._rows = {}, 0
-
-    def _check_summary(self, block: Block, row: int) -> None:
-        """Under a telling label, half of the columns are enough: the others may be averages."""
-        matches = []
+    `before` has each column's sum in earlier frames. Under a telling label, half of the columns
+    are enough: the others may be averages.
+    """
+    matches = []
+    with np.errstate(over="ignore", invalid="ignore"):
         for name, (values, _) in block.numbers.items():
             if abs(values[row]) > 0:
-                upwards = np.append(values[:row][::-1], self._sums.get(name, 0.0))
+                upwards = np.append(values[:row][::-1], before.get(name, 0.0))
                 matches.append(np.isclose(np.nancumsum(upwards)[1:], values[row], _CLOSE, 0))
-        if matches and row + self._rows > 1 and (np.mean(matches, axis=0) >= 0.5).any():
-            raise _refusal(block.place(row), "it says so, and sums the rows above it")
+    if matches and block.first_row + row > 1 and (np.mean(matches, axis=0) >= 0.5).any():
+        raise _refusal(block.place(row), "it says so, and sums the rows above it")
 
-    def _check_end(self, block: Block) -> None:
-        above = self._sums
-        for back in range(1, min(LAST_ROWS, block.size, self._rows - _FEWEST_SUMMED) + 1):
-            cells = {name: values.item(-back) for name, (values, _) in block.numbers.items()}
-            cells = {name: value for name, value in cells.items() if abs(value) > 0}
-            above = above | {name: above[name] - value for name, value in cells.items()}
-            if len(cells) > 1 and all(
-                math.isclose(above[n], v, rel_tol=_CLOSE) for n, v in cells.items()
-            ):
-                raise _refusal(
-                    block.place(block.size - back), "each number is the sum of those above it"
-                )
+
+def refuse_grand_total(block: Block, sums: Mapping[str, float], rows: int) -> None:
+    """Refuse a row near the end of a file's last block that sums all above it, with no label.
+
+    `sums` and `rows` are those of the whole file.
+    """
+    above = dict(sums)
+    for back in range(1, min(LAST_ROWS, block.size, rows - _FEWEST_SUMMED) + 1):
+        cells = {name: values.item(-back) for name, (values, _) in block.numbers.items()}
+        cells = {name: value for name, value in cells.items() if abs(value) > 0}
+        above |= {name: above[name] - value for name, value in cells.items()}
+        if len(cells) > 1 and all(
+            math.isclose(above[n], v, rel_tol=_CLOSE) for n, v in cells.items()
+        ):
+            raise _refusal(
+                block.place(block.size - back), "each number is the sum of those above it"
+            )

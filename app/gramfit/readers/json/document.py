@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 
 from gramfit.errors import GramfitError, quoted
-from gramfit.readers.byte_scan import COMMA, characters_of
+from gramfit.readers.byte_scan import COMMA
 from gramfit.readers.json.numbers import numbers_in
 from gramfit.readers.json.outline import DEEPEST, FLAT, RECORDS, TEXTS, outline
 from gramfit.readers.json.records import records_in
@@ -24,13 +24,13 @@ _OBJECT_BYTES = 120
 
 def decode(body: Body, bulk: Collection[str]) -> Any:
     """Only the whole, or members named in `bulk`, may become arrays, `Records` or `Texts`."""
-    found, members, values = outline(characters_of(body))
+    arrays, members, values = outline(body)
     if values < 0:
         raise _malformed(
             f"it is nested more than {DEEPEST} levels deep. No request needs more than 5."
         )
     # Each bulky array is decoded by itself. In the rest, a list of its index stands for it.
-    text, arrays, done, inside = memoryview(body), found.tolist(), 0, 0
+    text, done, inside = memoryview(body), 0, 0
     parts: list[Body] = []
     for index, (start, stop, items, _) in enumerate(arrays):
         parts += [text[done:start], b"[%d]" % index]
@@ -40,7 +40,7 @@ def decode(body: Body, bulk: Collection[str]) -> Any:
     try:
         document = orjson.loads(rest)
         # orjson keeps the last of a repeated key without a word.
-        if _members(document) == members:
+        if (type(document) is dict and len(document) == members) or _members(document) == members:
             return _restored(document, text, arrays, bulk) if arrays else document
     except (orjson.JSONDecodeError, _RepeatedKeyError):
         pass
@@ -89,10 +89,7 @@ def _array(value: list[Any], text: memoryview, arrays: list[list[int]], bulk: bo
         (1 if width in (FLAT, TEXTS) else 2) * _OBJECT_BYTES * items + stop - start,
     )
     found = orjson.loads(text[start:stop])
-    if (
-        width == RECORDS
-        and _members(found) != outline(characters_of(text[start + 1 : stop - 1]))[1]
-    ):
+    if width == RECORDS and _members(found) != outline(text[start + 1 : stop - 1])[1]:
         raise _RepeatedKeyError
     return found
 

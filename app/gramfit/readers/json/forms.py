@@ -93,6 +93,8 @@ def gaps(size: int) -> Column:
 
 def grid_of(value: Any, name: str, width: int | None = None) -> Grid:
     """A flat list, or rows of equal length. With `width`, only rows of that length."""
+    if width is None and type(value) is np.ndarray and value.ndim == 1:
+        return Grid(len(value), 1, False, value)
     _require_list(value, name, "[[0, 1], [1, 3]]" if width else "[0, 1, 2]")
     if not len(value):
         return Grid(0, width or 1, bool(width), [])
@@ -133,6 +135,8 @@ def vector_of(value: Any, name: str) -> Grid:
 
 def targets_of(value: Any) -> Grid:
     """Read y, which is a flat list or has one value in each row, as scikit-learn may hold it."""
+    if type(value) is np.ndarray and value.ndim == 1:
+        return Grid(len(value), 1, False, value)
     _require_list(value, "y", "[1, 3, 5]")
     first = value[0] if len(value) and not isinstance(value, Texts | Prepared) else None
     is_column = isinstance(first, list | np.ndarray) and len(first) == 1

@@ -17,6 +17,7 @@ from gramfit.readers.byte_scan import (
     QUOTE,
     SPAN,
     Bytes,
+    characters_of,
     matches,
     ones,
 )
@@ -32,15 +33,21 @@ _MOST_ARRAYS = 10_000
 _SHORT = 8192
 
 
-@kernel
-def outline(text: Bytes) -> tuple[Ints, int, int]:
-    """The bulky arrays, the object members outside them, and all the values. -1 if too deep.
+def outline(text: bytes | memoryview) -> tuple[list[list[int]], int, int]:
+    """Return the bulky arrays, the object members outside them, and the values (-1 if too deep).
 
     A bulky array holds no text and no object, or else many of them. It is the whole text, or a
     member of an object at most two objects down. None are given if there are very many. Nothing
     here says that the text is valid.
     """
+    # Made here, since handing an array back from a kernel takes longer than a small body does.
     found = np.empty((min(len(text) // 2 + 1, _MOST_ARRAYS), 4), np.int64)
+    count, members, values = _scan(characters_of(text), found)
+    return found[:count].tolist(), members, values
+
+
+@kernel
+def _scan(text: Bytes, found: Ints) -> tuple[int, int, int]:
     count = members = depth = arrays_open = commas_before = containers = 0
     start = commas_at_start = commas_at_row = members_at_start = members_inside = width = rows = 0
     in_string = plain = objects = False
@@ -87,9 +94,9 @@ def outline(text: Bytes) -> tuple[Ints, int, int]:
                 containers += character == OPEN_OBJECT
                 depth += int(character == OPEN_OBJECT) - int(character == CLOSE_OBJECT)
             if depth > DEEPEST:
-                return found[:0], members, -1
+                return 0, members, -1
         commas_before += ones(commas)
     values = commas_before + containers
     if count > len(found):
-        return found[:0], members, values
-    return found[:count], members - members_inside, values
+        return 0, members, values
+    return count, members - members_inside, values

@@ -1,4 +1,4 @@
-"""Finds a number such as -999 that stands for a missing value in a file's column.
+"""A file's column as a whole: its sum, and any number such as -999 that stands for a gap.
 
 A code is the column's least or greatest value. It is all nines, or negative and repeated, and it
 is further from eight or more other values than they span.
@@ -14,7 +14,7 @@ import numpy as np
 from gramfit.arrays import Floats
 from gramfit.design.formula.expression import number_text
 from gramfit.errors import GramfitError, Place, described, quoted
-from gramfit.runtime.jit import helper, kernel
+from gramfit.runtime.jit import helper, kernel, reduction
 
 _FEWEST_OTHERS = 8
 _NINES = re.compile(r"-?9+(\.9+)?").fullmatch
@@ -22,13 +22,13 @@ _NINES = re.compile(r"-?9+(\.9+)?").fullmatch
 _END = np.dtype([("value", "f8"), ("next", "f8"), ("count", "i8"), ("row", "i8")])
 
 
-class MissingCodes:
-    """Watches both ends of one column, frame by frame."""
+class Extent:
+    """Watches the sum and both ends of one column, frame by frame."""
 
     def __init__(self) -> None:
         self._ends = np.array([(math.inf, math.inf, 0, -1)] * 2, _END)
         self._distinct = np.full(_FEWEST_OTHERS + 1, np.nan)
-        self._count = 0
+        self._count, self.total = 0, 0.0
         self._places: dict[int, Callable[[], Place]] = {}
 
     def add(self, values: Floats, place: Callable[[int], Place]) -> None:
@@ -36,12 +36,13 @@ class MissingCodes:
         # A view that cannot be written, so that the kernel is compiled for one kind of array.
         values = np.ascontiguousarray(values).view()
         values.flags.writeable = False
-        self._count += _watch(values, self._ends, self._distinct)
+        count, total = _watch(values, self._ends, self._distinct)
+        self._count, self.total = self._count + count, self.total + total
         for end, row in enumerate(self._ends["row"].tolist()):
             if row >= 0:
                 self._places[end] = partial(place, row)
 
-    def refuse(self, column: str) -> None:
+    def refuse_code(self, column: str) -> None:
         """Raise if the values so far have a likely code."""
         ends = self._ends.tolist()
         for end, sign in enumerate((1, -1)):
@@ -78,9 +79,17 @@ def _note(end: np.record, value: float, row: int) -> None:
         end.next = value
 
 
+@reduction
+def _sum(values: Floats) -> float:
+    total = 0.0
+    for row in range(len(values)):
+        total += values[row]
+    return total
+
+
 @kernel
-def _watch(values: Floats, ends: np.ndarray, distinct: Floats) -> int:
-    """Return the number of values. An end that has moved is left with its row, the other -1."""
+def _watch(values: Floats, ends: np.ndarray, distinct: Floats) -> tuple[int, float]:
+    """Return how many values there are, and their sum. An end gets the row -1 if it has not moved."""
     low, high, gaps = ends[0], ends[1], 0
     low.row = high.row = -1
     above, below = low.next, -high.next
@@ -100,4 +109,4 @@ def _watch(values: Floats, ends: np.ndarray, distinct: Floats) -> int:
         while distinct[slot] == distinct[slot] and distinct[slot] != values[row]:
             slot += 1
         distinct[slot] = values[row]
-    return len(values) - gaps
+    return len(values) - gaps, np.nansum(values) if gaps else _sum(values)
