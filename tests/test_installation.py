@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from gramfit.runtime.jit import cache_folder
+from gramfit.runtime.kernel_cache import cache_folder
 from tests.support.server import ROOT, serving
 
 

@@ -113,7 +113,9 @@ class Dispatcher:
         if body.ended and not kind.gzipped and body.size <= self._quick.get(kind.format, -1):
             if len(body.held) > 1:
                 body.held = [b"".join(body.held)]
-            if call.name in _SMALL_CALLS and (done := self._at_once(call, kind, body, options)):
+            # Until every kernel is loaded, one might have to be waited for.
+            is_small = call.name in _SMALL_CALLS and self._readiness.warm
+            if is_small and (done := self._at_once(call, kind, body, options)):
                 return done
 
         allowance = _allowance(kind, body.size if body.ended else declared)

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import lru_cache
 from typing import NamedTuple
 
 from gramfit.api.multipart import parameter_of
 from gramfit.errors import GramfitError, quoted
 from gramfit.media import Format, format_named
+from gramfit.runtime.caches import remembered
 
 
 class BodyKind(NamedTuple):
@@ -19,7 +19,7 @@ class BodyKind(NamedTuple):
     charset: str | None
 
 
-@lru_cache(maxsize=64)
+@remembered(lambda _, header, other: 3 * len(header))
 def kind_of(content_type: bytes, content_encoding: bytes) -> BodyKind:
     """Read the two headers, and refuse a type or an encoding that is not supported."""
     text, encoding = content_type.decode("latin-1"), content_encoding.decode("latin-1").lower()
@@ -33,7 +33,7 @@ def kind_of(content_type: bytes, content_encoding: bytes) -> BodyKind:
     return BodyKind(found, "gzip" in encoding, text, parameter_of(text, "charset"))
 
 
-@lru_cache(maxsize=64)
+@remembered(lambda _, header, other: 3 * len(header))
 def preferred(accept: bytes, offered: Sequence[str]) -> str:
     """Return the media type that `Accept` rates highest by name. A tie goes to the first offered."""
     qualities = {}

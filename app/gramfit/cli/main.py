@@ -68,11 +68,13 @@ def serve(**flags: str | None) -> None:
 
 
 @cli.command("warm-up")
-def warm_up() -> None:
+@click.option("--portable", is_flag=True, help="For every class of processor, as an image needs.")
+def warm_up(portable: bool) -> None:
     """Compile the kernels into the cache now, and not at the first start."""
+    from gramfit.service.compiling import compile_for_every_class
     from gramfit.service.warm_up import warm_up
 
-    warm_up()
+    (compile_for_every_class if portable else warm_up)()
 
 
 def run() -> None:

@@ -8,7 +8,6 @@ so moments from any blocks can be merged and the choice left until they are solv
 import math
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from functools import lru_cache
 from itertools import product
 
 import numpy as np
@@ -16,6 +15,8 @@ import numpy as np
 from gramfit.arrays import Ints
 from gramfit.design.specification import Specification
 from gramfit.design.terms import Monomial, Term
+from gramfit.runtime.caches import remembered
+from gramfit.runtime.job import raise_if_cancelled
 from gramfit.solver.moments import Columns
 
 # A level for each of some categories, by index and in ascending order of category.
@@ -40,6 +41,7 @@ def divisors(
 
     Yields what remains, what the constants replace, and how many times that occurs.
     """
+    raise_if_cancelled()
     powers = Counter(monomial)
     for taken in product(*(range(k + 1 if v in moving else 1) for v, k in powers.items())):
         steps = list(zip(powers.items(), taken, strict=True))
@@ -48,7 +50,7 @@ def divisors(
         yield remaining, replaced, math.prod(math.comb(k, t) for (_, k), t in steps)
 
 
-@lru_cache(maxsize=128)
+@remembered(lambda pieces, *_: 300 * len(pieces or ()))
 def pieces_of(spec: Specification, most: int) -> tuple[Piece, ...] | None:
     """Each product with the categories that split it, or None if there are over `most`.
 

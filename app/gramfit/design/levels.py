@@ -4,26 +4,25 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from decimal import Decimal
-from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from gramfit.arrays import Ints
-from gramfit.design.coding import Coding, Column, codings_of, term_width
+from gramfit.design.coding import Coding, Column, codings_of
+from gramfit.design.costs import checked_pieces
 from gramfit.design.formula.expression import formula_name, number_text, written
-from gramfit.design.layout import Layout, pieces_of, summed_columns
+from gramfit.design.layout import Layout
 from gramfit.design.specification import Specification
 from gramfit.design.terms import Part
 from gramfit.errors import GramfitError, listed, quoted, suggestion
+from gramfit.runtime.caches import remembered
 from gramfit.runtime.limits import Limits
 from gramfit.table import respellings
 
 Levels = tuple[tuple[str, ...], ...]
 Item = TypeVar("Item")
 
-# Lower-order products and baselines are summed too. A model of two-level interactions needs most.
-_SUMMED_PER_COLUMN = 4
 # Text with this many levels per row is an identifier, unless the table is tiny.
 _IDENTIFIER_SHARE = 0.9
 _IDENTIFIER_ROWS = 6
@@ -95,30 +94,24 @@ def refuse_identifiers(spec: Specification, counts: Sequence[int], rows: int) ->
             raise GramfitError("invalid_value", detail, column=factor.column)
 
 
-@lru_cache(maxsize=128)
+@remembered(lambda layout, *_: layout.columns.recentred.nbytes + 600 * len(layout.keys))
 def layout_of(spec: Specification, counts: tuple[int, ...], limits: Limits) -> Layout:
-    """Refuses a design that is too wide before anything of its size is made."""
-    width = spec.intercept + sum(term_width(spec, term, counts) for term in spec.terms)
-    what = (
-        f"The model needs {width:,} columns"
-        if width < 10**15
-        else "The model needs countless columns"
-    )
-    if width <= limits.max_columns:
-        most = _SUMMED_PER_COLUMN * limits.max_columns
-        pieces = pieces_of(spec, most)
-        if pieces is not None and summed_columns(pieces, counts) <= most:
-            return Layout(spec, pieces, counts)
-        what = f"The model's products and their lower-order parts need over {most:,} sums"
-    if counts and max(counts) > 2:
-        name = spec.categories[counts.index(max(counts))].column
-        remedy = f"Column {quoted(name)} has {max(counts):,} levels: group them, or leave it out."
-        raise limits.exceeded("max_columns", what, remedy, column=name)
-    raise limits.exceeded("max_columns", what, "Use fewer terms, or a lower degree.")
+    """Return the summed columns, or refuse a design that is too large before any is made."""
+    return Layout(spec, checked_pieces(spec, counts, limits), counts)
+
+
+def _coding_bytes(codings: Sequence[Coding], *_: object) -> int:
+    arrays = (array for coding in codings for array in (*coding.basis, coding.deviations))
+    return sum(array.nbytes for array in arrays) + 1000 * len(codings) * len(codings[0].columns)
+
+
+def _design_bytes(designs: Sequence[Design], *_: object) -> int:
+    names = 8 * len(designs) * sum(map(len, designs[0].spellings))
+    return names + _coding_bytes([design.coding for design in designs])
 
 
 def designs_of(spec: Specification, levels: Levels, layout: Layout) -> Sequence[Design]:
-    """One design for each of `codings_of`."""
+    """Return a design for each of `codings_of`."""
     if not levels:
         return _numeric_designs(spec, layout)
     return _named(spec, levels, layout, _codings(spec, layout, _baselines(spec, levels)))
@@ -133,13 +126,13 @@ def graded_is_better(literal_rank: Any, graded_rank: Any, columns: int) -> Any:
     return (graded_rank > literal_rank) | (graded_rank == columns)
 
 
-@lru_cache(maxsize=128)
+@remembered(_design_bytes)
 def _numeric_designs(spec: Specification, layout: Layout) -> Sequence[Design]:
     return _named(spec, (), layout, codings_of(spec, layout, ()))
 
 
 # Keyed without the levels' names, which can be of any length.
-_codings = lru_cache(maxsize=128)(codings_of)
+_codings = remembered(_coding_bytes)(codings_of)
 
 
 def _named(

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 from gramfit.design.formula.algebra import expanded, parse_formula
 from gramfit.design.formula.expression import Expression, column, formula_name, written
@@ -20,8 +19,10 @@ from gramfit.design.terms import (
     numeric_factor,
     power_part,
     predictors_of,
+    terms_bytes,
 )
 from gramfit.errors import GramfitError, listed, quoted
+from gramfit.runtime.caches import remembered
 from gramfit.runtime.limits import Limits
 from gramfit.table import Kind
 
@@ -53,7 +54,7 @@ class Specification:
         return tuple(sorted(self.variables[base] for base, power in powers for _ in range(power)))
 
 
-@lru_cache(maxsize=64)
+@remembered(lambda spec, *_: 2 * terms_bytes([term.factors for term in spec.terms]))
 def specification_of(options: ModelOptions, limits: Limits) -> Specification:
     """Return the model that the options spell."""
     if options.formula is None:
@@ -63,7 +64,7 @@ def specification_of(options: ModelOptions, limits: Limits) -> Specification:
     return _specified(options, options.formula.strip(), formula.target, intercept, terms)
 
 
-@lru_cache(maxsize=16)
+@remembered(lambda specs, *_: 200 * (len(specs) + len(specs[0].variables)))
 def with_responses(spec: Specification, count: int) -> tuple[Specification, ...]:
     """Return the weighted model of a block of responses, and then that of each one alone.
 

@@ -102,3 +102,12 @@ def coded_terms(terms: Sequence[tuple[Factor, ...]], intercept: bool) -> tuple[T
         earlier.append(members)
         coded.append(Term(":".join(factor.name for factor in factors), factors, tuple(complete)))
     return tuple(coded)
+
+
+def terms_bytes(terms: Sequence[Sequence[Factor]]) -> int:
+    """Estimate the memory that some terms hold."""
+    factors = {id(factor): factor for term in terms for factor in term}.values()
+    names = sum(len(factor.name) for term in terms for factor in term)
+    return (
+        4 * names + 400 * len(terms) + sum(500 + 4 * len(p.name) for f in factors for p in f.parts)
+    )

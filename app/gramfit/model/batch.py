@@ -166,13 +166,11 @@ def _answer(parts: Fields, questions: Fields, quantiles: Floats) -> None:
         if len(positions):
             combinations = combinations_of(columns, basis, summary, working, solution.factor, kept)
             blur, exponent = solution.blur[-1], solution.exponents[-1]
-            found = project_rows(combinations, summary, len(kept), rows, positions, blur)
+            found = project_rows(combinations, summary, len(kept), rows, positions, blur, False)
             spreads = found.squared_lengths[0]
             for row in range(len(spreads)):
                 spreads[row] = margin.sigma * math.sqrt(spreads[row])
-            fill_predictions(
-                predictions, 0, found.values[0], spreads, row_weights, margin, exponent
-            )
+            fill_predictions(predictions, 0, found.fitted, spreads, row_weights, margin, exponent)
             mark_extrapolated(answers.extrapolated[index], rows.values, positions, summary, inputs)
         if len(targets):
             root = np.empty((0, 0))

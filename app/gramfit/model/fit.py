@@ -80,7 +80,7 @@ def projector_for(fit: Fit) -> Projector:
 def projected(fit: Fit, projector: Projector, block: DesignBlock) -> Projection:
     """Apply a fit to rows whose levels it knows."""
     rows, order, _ = arrange(block, fit.design.layout, fit.design.levels)
-    return project(projector, rows, order)
+    return project(projector, rows, order, in_full=True)
 
 
 def linear_predictor(fit: Fit, block: DesignBlock) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 
 from gramfit.arrays import Ints, Mask
 from gramfit.design.blocks import DesignBlock, arrange, missing_cell, part_of
+from gramfit.design.costs import check_batch
 from gramfit.design.layout import Layout
 from gramfit.design.levels import Levels
 from gramfit.design.periods import Periods
@@ -16,7 +17,7 @@ from gramfit.errors import GramfitError
 from gramfit.model.keys import Key, rows_by
 from gramfit.model.rows import renumbered, take
 from gramfit.model.selection import RowRules, Selected, read, select
-from gramfit.model.summing import Sums, among, check_batch, layout_for, narrowed, united
+from gramfit.model.summing import Sums, among, layout_for, narrowed, united
 from gramfit.model.tally import Tally, tally_of
 from gramfit.runtime.job import reserve
 from gramfit.runtime.limits import Limits
@@ -189,7 +190,11 @@ class Groups:
             len(self._keys),
         )
         check_batch(
-            layout, count, 2 * count, self._limits, "Send fewer groups, or fit fewer terms."
+            len(layout.keys),
+            count,
+            2 * count,
+            self._limits,
+            "Send fewer groups, or fit fewer terms.",
         )
         return layout
 

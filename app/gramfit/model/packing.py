@@ -1,12 +1,12 @@
 """Moments as one vector of float64, and back from one that nobody vouches for."""
 
 import math
-from functools import lru_cache
 
 import numpy as np
 
 from gramfit.arrays import Floats, Ints
 from gramfit.design.layout import Layout
+from gramfit.runtime.caches import remembered
 from gramfit.runtime.jit import Fields, kernel
 from gramfit.solver import weights as w
 from gramfit.solver.moments import Columns, Moments
@@ -44,7 +44,7 @@ def unpacked(vector: Floats, layout: Layout, weighted: bool) -> Moments | None:
     return moments if _plausible(vector, tuple(moments), tuple(layout.columns)) else None
 
 
-@lru_cache(maxsize=8)
+@remembered(lambda positions, _: positions.nbytes)
 def _positions(size: int) -> Ints:
     rows, columns = np.triu_indices(size)
     square = np.empty((size, size), np.int64)

@@ -233,7 +233,8 @@ def _fill(
     values, spreads = np.full((2, size), np.nan)
     if usable is None or len(usable):
         rows, order = arranged_rows(fit.design, block, stacked, usable)
-        projection, at = project(projector, rows, order), slice(None) if usable is None else usable
+        projection = project(projector, rows, order, in_full=fit.covariance.root is not None)
+        at = slice(None) if usable is None else usable
         with np.errstate(all="ignore"):
             lengths = np.sqrt(projection.squared_lengths[0])
             values[at] = projection.fitted

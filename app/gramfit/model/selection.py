@@ -7,10 +7,10 @@ import numpy as np
 
 from gramfit.arrays import Floats, Ints, Mask
 from gramfit.design.blocks import DesignBlock, cut, design_block, gaps_in, missing_cell, stack
+from gramfit.design.costs import reserve_rows
 from gramfit.design.specification import Specification
 from gramfit.errors import GramfitError, described
 from gramfit.model.tally import Tally, tally_of
-from gramfit.runtime.job import reserve
 from gramfit.solver.products import NO_WEIGHTS
 from gramfit.table import Block, Blocks
 
@@ -18,6 +18,8 @@ from gramfit.table import Block, Blocks
 BLOCK_VALUES = 2**19
 # A wide design needs this many rows at a time, or merging costs as much as summing.
 FEWEST_ROWS = 4096
+# How many blocks are being worked on at once.
+_IN_HAND = 3
 
 
 class RowRules(NamedTuple):
@@ -68,8 +70,7 @@ def read(
     for block in table.blocks(numbers, labels, spec.options.time_unit):
         rows += block.size
         if block.size and (listed is None or rows <= len(listed)):
-            # A few blocks are in hand at once, each copied as its rows are chosen and sorted.
-            reserve("blocks", 32 * min(block.size, 3 * most) * (len(spec.variables) + len(labels)))
+            reserve_rows(spec, min(block.size, _IN_HAND * most), len(labels))
             yield from cut(block, most)
     if listed is not None and rows != len(listed):
         detail = f"There are {len(listed):,} weights for {rows:,} rows. Give one weight per row."

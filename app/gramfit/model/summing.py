@@ -3,11 +3,12 @@
 from typing import NamedTuple
 
 from gramfit.design.blocks import DesignBlock, arrange, numbering
+from gramfit.design.costs import check_names, reserve_sums
 from gramfit.design.layout import Layout
 from gramfit.design.levels import Levels, in_level_order, layout_of, refuse_identifiers
 from gramfit.design.specification import Specification
 from gramfit.errors import GramfitError
-from gramfit.runtime.job import raise_if_cancelled, reserve
+from gramfit.runtime.job import raise_if_cancelled
 from gramfit.runtime.limits import Limits
 from gramfit.solver.moments import Moments, build, merge, narrow, part_of, widen
 from gramfit.table import respellings
@@ -24,9 +25,7 @@ class Sums(NamedTuple):
 def sums_of(spec: Specification, block: DesignBlock, limits: Limits) -> Sums:
     levels, rows = block.levels, block.values.shape[1]
     layout = layout_for(spec, levels, rows, limits) if levels else layout_of(spec, (), limits)
-    size = len(layout.keys)
-    # Solving takes a dozen matrices. The rest stands for the time that each row takes.
-    reserve("sums", 300 * size**2 + min(block.values.size, 2**18) * size // 2)
+    reserve_sums(len(layout.keys), block.values.size)
     arranged, _, bounds = arrange(block, layout, levels)
     return Sums(levels, layout, part_of(build(layout.columns, arranged, bounds), 0))
 
@@ -35,7 +34,7 @@ def merged(spec: Specification, first: Sums, second: Sums, limits: Limits) -> Su
     raise_if_cancelled()
     levels = united(first.levels, second.levels)
     layout = layout_for(spec, levels, first.moments.rows + second.moments.rows, limits)
-    reserve("sums", 300 * len(layout.keys) ** 2)
+    reserve_sums(len(layout.keys))
     parts = (among(part, levels, layout) for part in (first, second))
     return Sums(levels, layout, merge(layout.columns, *parts))
 
@@ -56,20 +55,17 @@ def united(first: Levels, second: Levels) -> Levels:
 
 
 def layout_for(spec: Specification, levels: Levels, rows: int, limits: Limits) -> Layout:
+    """Return the summed columns for some levels, or refuse a design that is too large."""
     counts = tuple(map(len, levels))
     try:
-        return layout_of(spec, counts, limits)
+        layout = layout_of(spec, counts, limits)
     except GramfitError:
         # An identifier among the terms is the likelier mistake, and has the better remedy.
         refuse_identifiers(spec, counts, rows)
         raise
-
-
-def check_batch(layout: Layout, fits: int, held: int, limits: Limits, remedy: str) -> None:
-    """Before solving `fits` fits, with the moments of `held` of them in memory at once."""
-    size = len(layout.keys)
-    limits.check_work(fits * size**3, remedy)
-    reserve("batch", 3 * held * (16 * size**2 + 64 * size))
+    if levels:
+        check_names(spec, levels, limits)
+    return layout
 
 
 def among(sums: Sums, levels: Levels, layout: Layout) -> Moments:

@@ -13,9 +13,10 @@ import numpy as np
 
 from gramfit.arrays import Floats, Ints
 from gramfit.design.blocks import DesignBlock, arrange, part_of
+from gramfit.design.costs import check_batch
+from gramfit.design.layout import Layout
 from gramfit.design.levels import Design, graded_is_better
 from gramfit.model.batch import assess
-from gramfit.model.summing import check_batch
 from gramfit.runtime.jit import kernel
 from gramfit.runtime.limits import Limits
 from gramfit.runtime.resources import threads
@@ -40,12 +41,18 @@ class Rolled(NamedTuple):
     findings: Ints  # of its verdict
 
 
+def check_windows(layout: Layout, windows: int, columns: int, limits: Limits) -> None:
+    """Refuse windows whose reply, or whose work, would be too much."""
+    limits.check_reply(windows * (2 * columns + 3), _REMEDY)
+    check_batch(len(layout.keys), windows, 0, limits, _REMEDY)
+
+
 def roll(
     designs: Sequence[Design], block: DesignBlock, starts: Ints, stops: Ints, limits: Limits
 ) -> Rolled:
     """Fit the block's rows from each start up to its stop. Neither may ever go back."""
     shape, layout = (len(starts), len(designs[0].names)), designs[0].layout
-    limits.check_reply(shape[0] * (2 * shape[1] + 3), _REMEDY)
+    check_windows(layout, *shape, limits)
     estimates, errors = np.full((2, *shape), np.nan)
     ranks, flags = np.zeros(shape[0], np.int64), np.full(shape[0], RANK_DEFICIENT | NO_RESIDUAL_DF)
     rolled = Rolled(estimates, errors, np.full(shape[0], np.nan), ranks, flags)
@@ -54,7 +61,9 @@ def roll(
     pivots = _pivots(starts, stops)
     stretches = list(_stretches(pivots, _STRETCH_BYTES // (16 * len(layout.keys) ** 2) + 1))
     longest = max((part.stop - part.start for part in stretches), default=0)
-    check_batch(layout, len(starts), min(len(stretches), threads()) * 2 * longest, limits, _REMEDY)
+    check_batch(
+        len(layout.keys), len(starts), min(len(stretches), threads()) * 2 * longest, limits, _REMEDY
+    )
     windows = (np.array([starts[part], pivots[part], stops[part]]) for part in stretches)
     for part, found in zip(
         stretches, ordered_map(partial(_fits, designs, block), windows), strict=True

@@ -21,6 +21,7 @@ from gramfit.reporting.warnings import (
     rank_notice,
     warnings_of,
 )
+from gramfit.runtime.job import reserve
 from gramfit.schemas import reply
 from gramfit.solver.solution import dependency
 from gramfit.stats import verdict as found
@@ -186,9 +187,13 @@ def _lacks_curve(document: reply.FitReply) -> bool:
 
 def _add_dependencies(section: reply.Conditioning, fit: Fit) -> Notice:
     solution, names, involved = fit.rank_check, fit.design.names, set()
+    size = 0
     for column in np.flatnonzero(np.isnan(solution.coefficients.raw)).tolist():
         multipliers = dependency(solution, column)
         involved |= {column, *multipliers}
+        # Each dependency may repeat every name, and how many there are is known only now.
+        size += sum(200 + 12 * len(names[k]) for k in multipliers)
+        reserve(f"dependencies {id(section)}", size)
         sources: dict[str, float | None] = {names[k]: value for k, value in multipliers.items()}
         section["aliased"].append({"term": names[column], "depends_on": sources})
     section["not_identified"] = [names[k] for k in fit.design.order.tolist() if k in involved]

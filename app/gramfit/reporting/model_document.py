@@ -3,13 +3,13 @@
 import binascii
 import zlib
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import Any, NamedTuple, get_type_hints
 
 import numpy as np
 import orjson
 
 from gramfit.arrays import Floats
+from gramfit.design.costs import check_names
 from gramfit.design.levels import designs_of, in_level_order, layout_of
 from gramfit.design.model_options import ModelOptions
 from gramfit.design.specification import Specification, specification_of
@@ -17,6 +17,7 @@ from gramfit.errors import GramfitError
 from gramfit.model.fit import Fit
 from gramfit.model.packing import packed, unpacked
 from gramfit.model.summing import Sums
+from gramfit.runtime.caches import remembered
 from gramfit.runtime.limits import Limits
 from gramfit.schemas.model import FORMAT, ModelDocument, ModelSpecification, RobustErrors
 from gramfit.schemas.option_table import ESTIMATOR_DEFAULTS
@@ -118,6 +119,8 @@ def opened(document: ModelDocument, limits: Limits) -> Saved:
     ):
         raise damaged("its levels do not fit its specification")
     layout = layout_of(spec, tuple(map(len, levels)), limits)
+    if levels:
+        check_names(spec, levels, limits)
     moments = unpacked(_decoded(document["moments"]), layout, spec.options.weighted)
     if moments is None:
         raise damaged("its moments do not fit its specification")
@@ -129,7 +132,7 @@ def opened(document: ModelDocument, limits: Limits) -> Saved:
     return Saved(spec, Sums(levels, layout, moments), document)
 
 
-@lru_cache(maxsize=64)
+@remembered(lambda _, text, limits: 6 * len(text))
 def _specification(text: bytes, limits: Limits) -> Specification:
     given = orjson.loads(text)
     given["features"] = tuple(given["features"])

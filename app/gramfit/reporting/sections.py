@@ -6,11 +6,14 @@ from collections.abc import Collection
 import numpy as np
 
 from gramfit.arrays import Floats, Ints
+from gramfit.design.costs import VALUES_PER_BYTE, name_bytes, text_bytes
+from gramfit.design.specification import Specification
 from gramfit.design.terms import term_name
 from gramfit.errors import Notice, listed
 from gramfit.model.fit import Fit
 from gramfit.model.queries import Queries
 from gramfit.model.residuals import Examined, ResidualTable
+from gramfit.model.summing import Sums
 from gramfit.model.tally import Tally
 from gramfit.model.term_tests import anova_of
 from gramfit.reporting.answers import VALUES_PER_ANSWER
@@ -22,12 +25,23 @@ from gramfit.stats.diagnostics import Test, variance_inflation
 
 
 def values_in_reply(
-    include: Collection[Section], asked: Queries, columns: int, rows: int, fits: int = 1
+    spec: Specification,
+    sums: Sums,
+    include: Collection[Section],
+    asked: Queries,
+    rows: int,
+    fits: int,
 ) -> int:
-    """Estimate how many numbers the replies to some fits hold. `rows` is for them all."""
+    """Estimate how many numbers the replies to some fits hold, with text counted by its length.
+
+    `rows` is for all the fits together.
+    """
+    columns = len(sums.layout.keys)
     matrices = len({"covariance", "correlation", "normal_equations", "model"}.intersection(include))
+    # The coefficients and the equation have every name, and so may each section.
+    text = (2 + len(include)) * (name_bytes(spec, sums.levels) + text_bytes([spec.formula]))
     each = 16 + 7 * columns + matrices * columns**2 + VALUES_PER_ANSWER * asked.size
-    return fits * each + 5 * rows * ("residuals" in include)
+    return fits * (each + int(text * VALUES_PER_BYTE)) + 5 * rows * ("residuals" in include)
 
 
 def add_sections(

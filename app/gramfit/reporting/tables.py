@@ -2,18 +2,19 @@
 
 import re
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import IO, Any
 
 import numpy as np
 
+from gramfit.runtime.job import reserve
 from gramfit.schemas import reply
 
 CSV, ARROW_STREAM = "text/csv", "application/vnd.apache.arrow.stream"
 # Columns by name: arrays of numbers or flags, or lists of text. NaN and None are null.
 Columns = Mapping[str, Any]
 
-_IN_MEMORY = 2**26
+_IN_MEMORY = 48 * 2**20
 _NUMBERS = tuple(reply.Coefficient.__annotations__)[1:]
 # A spreadsheet would take such a cell for a formula, unless it is a number.
 _LOOKS_LIKE_A_FORMULA = re.compile(r"[=@\t\r]|[-+](?![0-9.]+([eE][-+]?[0-9]+)?$)").match
@@ -69,6 +70,7 @@ def write_table(parts: Iterable[Columns], media_type: str, sink: IO[bytes]) -> N
 
     writer = None
     for part in parts:
+        reserve("table part", 4 * sum(map(_bytes_of, part.values())))
         arrays = [_array(values, media_type == CSV) for values in part.values()]
         names = [_as_text(name) for name in part] if media_type == CSV else list(part)
         batch = pa.RecordBatch.from_arrays(arrays, names)
@@ -87,11 +89,24 @@ def spooled_table(parts: Iterable[Columns], media_type: str) -> IO[bytes]:
     """Write a table to a file that moves to disk once it is long. The caller closes it."""
     sink = tempfile.SpooledTemporaryFile(_IN_MEMORY, prefix="gramfit-")  # noqa: SIM115
     try:
-        write_table(parts, media_type, sink)
+        write_table(_reserving(parts, sink), media_type, sink)
     except BaseException:
         sink.close()
         raise
     return sink
+
+
+def _reserving(parts: Iterable[Columns], sink: IO[bytes]) -> Iterator[Columns]:
+    for part in parts:
+        reserve("table", min(sink.tell(), _IN_MEMORY))
+        yield part
+
+
+def _bytes_of(values: Any) -> int:
+    """As text, which takes the most."""
+    return 20 * len(values) + (
+        sum(map(len, filter(None, values))) if isinstance(values, list) else 0
+    )
 
 
 def _array(values: Any, for_a_spreadsheet: bool) -> Any:

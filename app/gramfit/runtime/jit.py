@@ -1,73 +1,20 @@
-"""Compiles kernels with Numba, and keeps the machine code between starts."""
+"""A decorator for each kind of function that Numba compiles."""
 
-import hashlib
-import os
-import sys
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba import extending
-from numba.core import caching, registry
+
+from gramfit.runtime.kernel_cache import KernelCache, cache_root
+from gramfit.runtime.processors import choose_class
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 # A named tuple as a plain one, whose type Numba finds in half the time. Only small fits notice.
 Fields = tuple[Any, ...]
 
 
-@cache
-def cache_folder() -> str:
-    """A folder named after the source of every kernel.
-
-    Numba only notices changes to a kernel's own file, not to the helpers compiled into it.
-    """
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
-    digest = hashlib.sha256(
-        b"".join(text for text in sources if b"numba" in text or b"gramfit.runtime.jit" in text)
-    )
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    root = os.environ.get("GRAMFIT_CACHE_DIR") or os.path.join(home, "gramfit")
-    return os.path.join(root, digest.hexdigest()[:16])
-
-
-def compiled_mark() -> Path:
-    """A file that says that the cache holds every kernel, for this processor and these versions."""
-    target = (
-        registry.cpu_target.target_context.codegen().magic_tuple(),
-        numba.__version__,
-        sys.version,
-    )
-    return Path(cache_folder(), hashlib.sha256(repr(target).encode()).hexdigest()[:16] + ".done")
-
-
-class _Locator(caching.InTreeCacheLocator):
-    """Unlike Numba's own, accepts a folder that is read-only."""
-
-    def get_cache_path(self) -> str:
-        return cache_folder()
-
-    def get_source_stamp(self) -> str:
-        # Not the file's time, which an image's layers do not keep exactly.
-        return os.path.basename(cache_folder())
-
-    @classmethod
-    def from_function(cls, py_func: Any, py_file: str) -> "_Locator":
-        return cls(py_func, py_file)
-
-
-class _Storage(caching.CompileResultCacheImpl):
-    _locator_classes = [_Locator]  # noqa: RUF012
-
-
-class _Cache(caching.Cache):
-    _impl_class = _Storage  # type: ignore[assignment]
-
-    def _guard_against_spurious_io_errors(self) -> Any:
-        # With nowhere to keep machine code, the service compiles at each start and still works.
-        return suppress(OSError)
+choose_class(cache_root())
 
 
 def _compiled(function: Function, entry_point: bool, counted: bool, **options: Any) -> Function:
@@ -81,7 +28,7 @@ def _compiled(function: Function, entry_point: bool, counted: bool, **options: A
         **{"fastmath": False, "forceinline": False, **options},
     )
     if entry_point:
-        dispatcher._cache = _Cache(function)  # type: ignore[no-untyped-call]
+        dispatcher._cache = KernelCache(function)
     return cast(Function, dispatcher)
 
 

@@ -10,6 +10,7 @@ from gramfit.model.batch import Assessed, assess
 from gramfit.model.design_data import DesignData, design_data
 from gramfit.model.queries import NO_QUERIES
 from gramfit.model.residuals import Examined, examined
+from gramfit.model.summing import Sums
 from gramfit.reporting.answers import answers, batch_answers
 from gramfit.reporting.fit_reply import report, reports, with_tally
 from gramfit.reporting.model_document import model_document
@@ -45,20 +46,20 @@ def reply_to(plan: Plan, data: DesignData) -> FitReply:
             [document] = batch_replies(plan, design, batch, assess(design, batch, plan.confidence))
             if document is not None:
                 return with_tally(document, data.tally, plan.notices)
-    check_size(plan, len(layout.keys), data.tally.rows, 1, data.limits)
+    check_size(plan, data.sums, data.tally.rows, 1, data.limits)
     return full_reply(plan, data)
 
 
 def check_size(
-    plan: Plan, width: int, rows: int, fits: int, limits: Limits, before: int = 0
+    plan: Plan, sums: Sums, rows: int, fits: int, limits: Limits, before: int = 0
 ) -> int:
     """Refuse fits whose replies would be too much. Return their values, with those `before` them."""
-    values = before + values_in_reply(plan.include, plan.asked, width, rows, fits)
+    values = before + values_in_reply(plan.spec, sums, plan.include, plan.asked, rows, fits)
     limits.check_reply(
         values,
         "Ask for less in include." if fits == 1 else "Send fewer groups, or ask less of each.",
     )
-    limits.check_work(fits * plan.asked.size * width**2, "Predict at fewer rows.")
+    limits.check_work(fits * plan.asked.size * len(sums.layout.keys) ** 2, "Predict at fewer rows.")
     return values
 
 

@@ -1,13 +1,17 @@
 """One fit for each group of rows."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
+from itertools import chain
 
+from gramfit.design.costs import VALUES_PER_BYTE, text_bytes
 from gramfit.design.levels import check_levels, designs_of
 from gramfit.errors import GramfitError
 from gramfit.model.batch import assess
 from gramfit.model.design_data import DesignData
 from gramfit.model.groups import Alike, Groups
+from gramfit.model.keys import Key
 from gramfit.model.queries import NO_QUERIES
 from gramfit.model.selection import Selected
 from gramfit.model.spool import Remembered
@@ -59,20 +63,29 @@ def fit_groups(options: GroupOptions, dataset: Dataset, limits: Limits) -> Group
     rows_of = (
         (lambda group: with_rows().kept[group]) if plan.needs_rows or table.rereadable else None
     )
-    reserve("groups", _GROUP_BYTES * len(keys))
+    values = check_keys(by, keys, limits)
     entries: list[Group] = [{"key": dict(zip(by, key, strict=True))} for key in keys]
-    asked_of, values = queries_by_group(plan.asked, options, by, keys, limits), 0
+    asked_of = queries_by_group(plan.asked, options, by, keys, limits)
     if asked_of is not None:
         plan = plan._replace(asked=NO_QUERIES)
     for alike in groups.alike():
-        width, rows = len(alike.sums.layout.keys), int(groups.sizes[alike.groups].sum())
-        values = check_size(plan, width, rows, len(alike.groups), limits, values)
+        rows = int(groups.sizes[alike.groups].sum())
+        values = check_size(plan, alike.sums, rows, len(alike.groups), limits, values)
         for group, document in _fits(plan, groups, alike, rows_of, asked_of, limits):
             entries[group]["fit"] = document
     for group, entry in enumerate(entries):
         if "fit" not in entry:
             entry["error"] = problem_of(groups.errors.get(group) or no_rows(groups.tally(group)))
     return {"groups": entries}
+
+
+def check_keys(by: Sequence[str], keys: Sequence[Key], limits: Limits) -> int:
+    """Refuse groups whose keys alone make too long a reply. Return the values that they count as."""
+    reserve("groups", _GROUP_BYTES * len(keys))
+    labels = Counter(chain.from_iterable(keys))
+    text = len(keys) * text_bytes(by) + sum(text_bytes([label]) * n for label, n in labels.items())
+    limits.check_reply(values := int(text * VALUES_PER_BYTE), "Shorten the labels of the groups.")
+    return values
 
 
 def _fits(

@@ -5,7 +5,7 @@ repeat themselves, so both steps are remembered.
 """
 
 from collections.abc import Callable, Collection, Sequence
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 from gramfit.design.formula.algebra import expanded, parse_formula
@@ -15,6 +15,7 @@ from gramfit.design.model_options import ModelOptions
 from gramfit.design.specification import Specification, check_width, specification_of
 from gramfit.design.terms import numeric_columns_of
 from gramfit.errors import GramfitError, Notice, listed, quoted, unknown_column
+from gramfit.runtime.caches import remembered
 from gramfit.runtime.limits import Limits
 from gramfit.schemas.option_table import TableOptions
 from gramfit.service.dataset import Dataset, Reserved, reserved_columns
@@ -22,7 +23,6 @@ from gramfit.table import Kind
 
 # Names stay in caches and replies, once for each power and product.
 LONGEST_NAME = 1000
-_REMEMBERED_CHARACTERS = 20_000
 
 Names = tuple[str, ...]
 # With a notice of any columns that were left out.
@@ -45,14 +45,13 @@ def specification_for(options: TableOptions, data: Dataset, limits: Limits) -> S
     )
     if type(weights) is str:
         data.table.expect(weights, Kind.NUMBER)
-    short = len("".join(names)) + len(names) <= _REMEMBERED_CHARACTERS
-    columns, specify = (_by_names if short else _by_names.__wrapped__)(
+    columns, specify = _by_names(
         asked, names, data.predictors, data.hidden, reserved_columns(options), limits
     )
     return specify(tuple(data.table.kinds(columns)))
 
 
-@lru_cache(maxsize=64)
+@remembered(lambda _, fields, names, *rest: 8 * len("".join(names)) + 200 * len(names))
 def _by_names(
     fields: tuple[Any, ...],
     names: Names,
@@ -88,8 +87,17 @@ def _by_names(
         draft, columns = asked._replace(features=features), (*features, asked.target)
     _check_lengths(columns)
     all_numeric = candidates is not None and predictors is not None
-    specify = partial(_by_kinds, draft, columns, candidates, all_numeric, limits)
-    return columns, lru_cache(maxsize=4)(specify)
+    return columns, partial(
+        _specified, partial(_by_kinds, draft, columns, candidates, all_numeric, limits)
+    )
+
+
+@remembered(lambda _, by_kinds, kinds: 200 * len(kinds))
+def _specified(
+    by_kinds: Callable[[tuple[Kind, ...]], Specified], kinds: tuple[Kind, ...]
+) -> Specified:
+    """Keyed by the function's identity, which is quicker to hash than all that it was made of."""
+    return by_kinds(kinds)
 
 
 def _with_formula(

@@ -4,7 +4,8 @@ import numpy as np
 
 from gramfit.arrays import Ints, Mask
 from gramfit.design.blocks import DesignBlock, missing_cell, part_of
-from gramfit.design.levels import check_levels, designs_of
+from gramfit.design.costs import reserve_rows
+from gramfit.design.levels import check_levels, designs_of, layout_of
 from gramfit.design.periods import Periods
 from gramfit.design.specification import Specification
 from gramfit.errors import GramfitError, Notice, WarningCode, listed, quoted
@@ -13,7 +14,7 @@ from gramfit.model.rows import joined, take
 from gramfit.model.selection import RowRules, Selected, read, select
 from gramfit.model.summing import layout_for, sums_of
 from gramfit.model.tally import Tally, no_rows, tally_of
-from gramfit.model.windows import Rolled, roll
+from gramfit.model.windows import Rolled, check_windows, roll
 from gramfit.reporting.fit_reply import coefficient_table
 from gramfit.reporting.warnings import dropped_notice, plain_notices, warnings_of
 from gramfit.runtime.job import raise_if_cancelled
@@ -47,6 +48,11 @@ def fit_rolling(options: RollingOptions, dataset: Dataset, limits: Limits) -> Ro
     if by is not None:
         order = _in_order(table, by, rules)
         block, rules = take(table, rules, order)
+    starts, stops = _windows(options, block) if block.size else (order, order)
+    # Windows need the whole design at once, so even its least possible size is checked first.
+    least = layout_of(spec, (1,) * len(spec.categories), limits)
+    check_windows(least, len(starts), len(least.keys) // 4, limits)
+    reserve_rows(spec, block.size, len(spec.categories))
     selected = select(spec, rules, block) if block.size else None
     tally = _tally(table, by, order, selected)
     if selected is None or selected.rows is None:
@@ -55,7 +61,6 @@ def fit_rolling(options: RollingOptions, dataset: Dataset, limits: Limits) -> Ro
     periods.add(block)
     periods.check()
 
-    starts, stops = _windows(options, block)
     end_rows = order[stops - 1]
     if rows.usable is not None:
         starts, stops = np.searchsorted(rows.usable, [starts, stops])

@@ -19,7 +19,7 @@ from gramfit.schemas.problem import problem_of
 from gramfit.schemas.reply import FitReply
 from gramfit.service.dataset import Dataset
 from gramfit.service.fitting import check_size, full_reply
-from gramfit.service.grouped import raise_unless_own
+from gramfit.service.grouped import check_keys, raise_unless_own
 from gramfit.service.keyed_queries import queries_by_group
 from gramfit.service.plan import Plan
 from gramfit.service.queries import check_columns, expect_model
@@ -93,10 +93,10 @@ def _by_key(
     }
     keys = list(dict.fromkeys([*models.positions, *found]))
     asked_of = queries_by_group(plan.asked, options, models.by, keys, limits)
-    width = max(
-        len(part.layout.keys) for part in (*sums.values(), *(m.sums for m in models.models))
+    values, shared = (
+        check_keys(models.by, keys, limits),
+        plan._replace(asked=NO_QUERIES) if asked_of else plan,
     )
-    check_size(plan._replace(asked=NO_QUERIES) if asked_of else plan, width, 0, len(keys), limits)
     entries: list[Group] = []
     for position, key in enumerate(keys):
         raise_if_cancelled()
@@ -109,8 +109,10 @@ def _by_key(
         try:
             if group in groups.errors:
                 raise groups.errors[group]
-            if key in models.positions:
-                saved = models.models[models.positions[key]]
+            saved = models.models[models.positions[key]] if key in models.positions else None
+            for part in filter(None, (saved and saved.sums, sums.get(group))):
+                values = check_size(shared, part, 0, 1, limits, values)
+            if saved is not None:
                 entry["fit"] = _updated(saved, own, options.decay, sums.get(group), tally, limits)
             elif group in sums:
                 check_levels(plan.spec, sums[group].levels, sums[group].moments.rows)

@@ -1,9 +1,5 @@
 """Runs every kernel once, so that no request waits for one to be compiled or loaded."""
 
-import atexit
-import os
-import subprocess
-import sys
 from contextlib import suppress
 from typing import Any
 
@@ -15,7 +11,7 @@ from gramfit.readers.cells.extent import Extent
 from gramfit.readers.csv.records import scan
 from gramfit.readers.csv.spans import buffers_of, cell_spans, columns_of, packed_words
 from gramfit.reporting.encoding import encode
-from gramfit.runtime.jit import compiled_mark
+from gramfit.runtime.kernel_cache import compiled_mark
 from gramfit.runtime.limits import Limits
 from gramfit.service import calls
 
@@ -39,6 +35,11 @@ _EVERYTHING = {
     ],
 }
 _PLAIN = {"x": [0, 1, 2], "y": [1.0, 3.5, 5.0], "predict_at": [3], "solve_for": [4]}
+
+
+def warm_up_plain() -> None:
+    """Load the kernels of a plain fit from JSON."""
+    calls.answer_json(calls.FIT, b'{"x": [0, 1, 2], "y": [1.0, 3.5, 5.0]}', {}, Limits())
 
 
 def warm_up() -> None:
@@ -68,15 +69,3 @@ def warm_up() -> None:
     Extent().add(np.zeros(2), lambda row: {"row": row})
     with suppress(OSError):
         compiled_mark().touch()
-
-
-def compile_elsewhere() -> None:
-    """Fill a cold cache from another process, since the compiler keeps 140 MB for good."""
-    mark = compiled_mark()
-    with suppress(OSError):
-        mark.parent.mkdir(parents=True, exist_ok=True)
-        if not mark.exists() and os.access(mark.parent, os.W_OK):
-            # -P: a folder named gramfit in the working directory is not ours.
-            compiler = subprocess.Popen([sys.executable, "-P", "-m", "gramfit", "warm-up"])
-            atexit.register(compiler.kill)
-            compiler.wait()

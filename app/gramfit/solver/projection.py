@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gramfit.arrays import Floats, Ints, Mask
-from gramfit.runtime.jit import kernel
+from gramfit.runtime.jit import helper, kernel
 from gramfit.solver import double_double as dd
 from gramfit.solver.basis import RESPONSE, Basis
 from gramfit.solver.expansion import SOURCE, TARGET, coefficient, in_sources
@@ -40,14 +40,6 @@ class Projection(NamedTuple):
     dependencies: Floats  # (aliased columns, rows): by how much each row breaks each dependency
 
 
-class Projected(NamedTuple):
-    """What `Projection` is cut from."""
-
-    values: Floats  # (combinations, rows)
-    residuals: Floats
-    squared_lengths: Floats
-
-
 def projector_of(
     columns: Columns, basis: Basis, moments: Moments, solution: Solution, coefficients: Floats
 ) -> Projector:
@@ -60,17 +52,13 @@ def projector_of(
     return Projector(combinations, moments.summary, rank, tolerances, solution.blur[-1])
 
 
-def project(projector: Projector, rows: Rows, positions: Ints | None) -> Projection:
-    """Row i of `rows`, which are sorted into runs, goes to `positions[i]` in the result."""
+def project(projector: Projector, rows: Rows, positions: Ints | None, in_full: bool) -> Projection:
+    """Apply a fit to rows that are sorted into runs. Row i goes to `positions[i]` in the result."""
     combinations, summary, rank, _, blur = projector
     if positions is None:
         positions = np.arange(rows.values.shape[1])
-    values, residuals, squared_lengths = project_rows(
-        combinations, summary, rank, rows._replace(weights=NO_WEIGHTS), positions, blur
-    )
-    return Projection(
-        values[0], residuals, values[2 : 2 + rank], squared_lengths, values[2 + rank :]
-    )
+    unweighted = rows._replace(weights=NO_WEIGHTS)
+    return project_rows(combinations, summary, rank, unweighted, positions, blur, in_full)
 
 
 def estimable(projector: Projector, projection: Projection) -> Mask:
@@ -135,12 +123,27 @@ def _between(left: Floats, sums: Floats, right: Floats) -> Floats:
 
 @kernel
 def project_rows(
-    combinations: Floats, summary: Floats, rank: int, rows: Rows, positions: Ints, blur: float
-) -> Projected:
-    """Apply each of a projector's combinations to each row."""
+    combinations: Floats,
+    summary: Floats,
+    rank: int,
+    rows: Rows,
+    positions: Ints,
+    blur: float,
+    in_full: bool,
+) -> Projection:
+    """Apply each of a projector's combinations to each row.
+
+    Unless `in_full`, there are no residuals or directions, and the lengths are only float64.
+    """
     outputs, total = combinations.shape[2], rows.values.shape[1]
-    values = np.empty((outputs, total))
-    residuals, squared_lengths = np.empty((2, total)), np.empty((2, total))
+    found = Projection(
+        np.empty(total),
+        np.empty((2, total if in_full else 0)),
+        np.empty((rank if in_full else 0, total)),
+        np.empty((2, total)),
+        np.empty((outputs - 2 - rank, total)),
+    )
+    fitted, residuals, directions, squared_lengths, dependencies = found
     block = new_block(len(rows.products), total)
     # Row 0 is the output in hand, and row 1 the running squared length.
     sums = new_block(2, total)
@@ -149,34 +152,46 @@ def project_rows(
         stop = rows.starts[run + 1]
         for first in range(rows.starts[run], stop, BLOCK_ROWS):
             count = min(BLOCK_ROWS, stop - first)
-            places = positions[first:]
+            places = positions[first : first + count]
             fill_block(block, rows, summary, 1.0, first, count)
             for i in range(count):
                 length_high[i] = length_low[i] = 0.0
             for output in range(outputs):
+                if output == 1 and not in_full:
+                    continue
                 for i in range(count):
                     high[i] = low[i] = 0.0
                 for piece in range(len(rows.pieces)):
                     factor = dd.entry(combinations, rows.columns[run, piece], output)
                     dd.add_row_multiple(sums, 0, factor, block, rows.pieces[piece], 0, count)
-                result = values[output]
-                for i in range(count):
-                    result[places[i]] = high[i] if math.isfinite(high[i]) else math.nan
-                if output == 1:
-                    for i in range(count):
-                        residuals[0, places[i]], residuals[1, places[i]] = high[i], low[i]
-                elif 2 <= output < 2 + rank:
+                if output == 0:
+                    _scatter(fitted, places, high)
+                elif output == 1:
+                    _scatter(residuals[0], places, high)
+                    _scatter(residuals[1], places, low)
+                elif output >= 2 + rank:
+                    _scatter(dependencies[output - 2 - rank], places, high)
+                elif in_full:
+                    _scatter(directions[output - 2], places, high)
                     for i in range(count):
                         square = dd.multiply((high[i], low[i]), (high[i], low[i]))
                         length = dd.add((length_high[i], length_low[i]), square)
                         length_high[i], length_low[i] = length
-            for i in range(count):
-                squared_lengths[0, places[i]] = length_high[i]
-                squared_lengths[1, places[i]] = length_low[i]
+                else:
+                    for i in range(count):
+                        length_high[i] += high[i] * high[i]
+            _scatter(squared_lengths[0], places, length_high)
+            _scatter(squared_lengths[1], places, length_low)
     for row in range(total):
         noise = blur * math.sqrt(squared_lengths[0, row])
-        if abs(values[0, row]) <= noise < math.inf:
-            values[0, row] = 0.0
-        if abs(residuals[0, row]) <= noise:
+        if abs(fitted[row]) <= noise < math.inf:
+            fitted[row] = 0.0
+        if in_full and abs(residuals[0, row]) <= noise:
             residuals[0, row] = residuals[1, row] = 0.0
-    return Projected(values, residuals, squared_lengths)
+    return found
+
+
+@helper
+def _scatter(target: Floats, places: Ints, values: Floats) -> None:
+    for i in range(len(places)):
+        target[np.uint64(places[i])] = values[i] if math.isfinite(values[i]) else math.nan

@@ -66,7 +66,7 @@ def tuned_app() -> "ASGIApp":
     dispatcher = app.state.gateway.dispatcher
     most = dispatcher.admission.memory + _LIBRARY_BYTES
     dispatcher.after_work = partial(allocator.release_when_idle, most)
-    app.state.gateway.readiness.on_ready = _settle
+    app.state.gateway.readiness.on_warm = _settle
     return Shortcut(app)
 
 

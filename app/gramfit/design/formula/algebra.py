@@ -1,14 +1,15 @@
 """The algebra of terms, as in R: from a formula to the terms of a model."""
 
 from collections.abc import Iterable, Sequence
-from functools import lru_cache, reduce
+from functools import reduce
 from operator import or_
 
 from gramfit.design.formula.expression import column, columns_in
 from gramfit.design.formula.factors import factor_of, raised, target_of, whole_number
 from gramfit.design.formula.grammar import Node, invalid, parse
-from gramfit.design.terms import Factor, numeric_factor, power_part, predictors_of
+from gramfit.design.terms import Factor, numeric_factor, power_part, predictors_of, terms_bytes
 from gramfit.errors import quoted
+from gramfit.runtime.caches import remembered
 from gramfit.runtime.limits import Limits
 from gramfit.table import TimeUnit
 
@@ -48,10 +49,13 @@ def _quoted(node: Node) -> Node:
     return node._replace(kind=kind, children=tuple(map(_quoted, node.children)))
 
 
-parse_formula = lru_cache(maxsize=256)(Formula)
+@remembered(lambda _, text, limits: 400 * len(text))
+def parse_formula(text: str, limits: Limits) -> Formula:
+    """Parse a formula, or refuse it with the position of its fault."""
+    return Formula(text, limits)
 
 
-@lru_cache(maxsize=64)
+@remembered(lambda found, *_: terms_bytes(found[1]))
 def expanded(
     formula: Formula, others: tuple[str, ...], time_unit: TimeUnit
 ) -> tuple[bool, tuple[tuple[Factor, ...], ...]]:
