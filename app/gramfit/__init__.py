@@ -54,7 +54,7 @@ def columns(data: Any = None, **options: Any) -> Reply:
 
 
 def predict(model: Models | None = None, data: Any = None, **options: Any) -> Reply:
-    """Predict for each row of the data and score the model, or answer `predict_at` or `solve_for`."""
+    """Predict for each row and score the model, or answer `predict_at` or `solve_for`."""
     return _answer("predict", data, options, model)
 
 

@@ -120,7 +120,7 @@ class Dispatcher:
 
         allowance = _allowance(kind, body.size if body.ended else declared)
         async with body.watched():
-            # Until it can be worked on at full speed, the body goes to disk, where it holds nobody up.
+            # Until it can be read at full speed, the body goes to disk and holds nobody up.
             while not body.ended and not (body.is_fast and self.admission.has_room(allowance)):
                 if not body.to_disk():
                     break

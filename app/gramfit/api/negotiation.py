@@ -35,7 +35,7 @@ def kind_of(content_type: bytes, content_encoding: bytes) -> BodyKind:
 
 @remembered(lambda _, header, other: 3 * len(header))
 def preferred(accept: bytes, offered: Sequence[str]) -> str:
-    """Return the media type that `Accept` rates highest by name. A tie goes to the first offered."""
+    """Return the media type that `Accept` rates highest by name. Ties go to the first offered."""
     qualities = {}
     for item in accept.decode("latin-1").lower().split(","):
         with suppress(ValueError):

@@ -59,7 +59,8 @@ _ROUTES = (
         calls.UPDATE,
         reply.FitReply,
         "models",
-        "It equals one fit on all the rows. Beside a file, `model` is a field of the form. With `models`, the reply has only `groups`.",
+        "It equals one fit on all the rows. Beside a file, `model` is a field of the form. "
+        "With `models`, the reply has only `groups`.",
     ),
     _Route(calls.MERGE, reply.FitReply, "models", "It equals one fit on all their rows."),
 )

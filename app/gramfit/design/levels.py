@@ -87,8 +87,9 @@ def refuse_identifiers(spec: Specification, counts: Sequence[int], rows: int) ->
     for factor, count in zip(spec.categories, counts, strict=True):
         if not factor.declared and rows >= _IDENTIFIER_ROWS and count >= _IDENTIFIER_SHARE * rows:
             detail = (
-                f"Column {quoted(factor.column)} is text with {count:,} different values in {rows:,} "
-                "rows, so as a category it would fit nearly every row by itself. Leave it out of "
+                f"Column {quoted(factor.column)} is text with {count:,} different values in "
+                f"{rows:,} rows, so as a category it would fit nearly every row by itself. "
+                "Leave it out of "
                 "the model, or wrap it in C() in a formula if that is meant."
             )
             raise GramfitError("invalid_value", detail, column=factor.column)

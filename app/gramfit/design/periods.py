@@ -44,8 +44,9 @@ class Periods:
             if len(dates) > 1:
                 unit = f"{self._unit}s"
                 detail = (
-                    f"fourier has a period of {number_text(period)} {unit}, but the dates in column "
-                    f"{quoted(name)} are at least {np.diff(dates).min():.6g} {unit} apart, so they "
+                    f"fourier has a period of {number_text(period)} {unit}, but the dates in "
+                    f"column {quoted(name)} are at least {np.diff(dates).min():.6g} {unit} "
+                    "apart, so they "
                     f"cannot show such a wave. On dates a period counts {unit}, not rows. Give it "
                     'so, or as "day", "week" or "year".'
                 )

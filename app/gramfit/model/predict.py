@@ -198,7 +198,8 @@ def in_known_levels(design: Design, block: Block, refuse: bool) -> tuple[Block, 
             detail = (
                 f"Column {quoted(factor.column)} has the level {quoted(label)} in "
                 f"{described(place)}, which the fit has not seen.{suggestion(label, known)} Its "
-                f'levels are {listed(known)}. To get null for such rows, set unknown_levels to "null".'
+                f"levels are {listed(known)}. To get null for such rows, set unknown_levels "
+                'to "null".'
             )
             raise GramfitError("unknown_level", detail, **place).at(column=factor.column)
         if rows.any():

@@ -7,7 +7,7 @@ import orjson
 
 
 class Attachment(NamedTuple):
-    """A reply that is not JSON: a picture or a table. A long one is a file, for its taker to close."""
+    """A reply that is not JSON: a picture or a table. A long one is a file, to be closed."""
 
     content: bytes | IO[bytes]
     media_type: str

@@ -63,7 +63,7 @@ def report(result: Examined, confidence: float, notices: list[Notice]) -> reply.
 
 
 def reports(design: Design, assessed: Assessed, confidence: float) -> list[reply.FitReply | None]:
-    """Write up a batch. None stands for a fit that has something to explain, which `report` does."""
+    """Write up a batch. None stands for a fit with something to explain, as `report` does."""
     documents: list[reply.FitReply | None] = []
     for rows, summary in zip(assessed.tables.tolist(), assessed.summaries.tolist(), strict=True):
         verdict, document = Verdict(int(summary[STATISTICS]), *summary[STATISTICS + 1 :]), None

@@ -58,7 +58,7 @@ def damaged(problem: str) -> GramfitError:
 
 
 def model_document(fit: Fit, settings: Mapping[str, Any], dropped: int) -> ModelDocument:
-    """Write a fit down, with the `settings` that it was made with and the rows that were dropped."""
+    """Write a fit down, with the `settings` that it was made with and the rows dropped."""
     options, covariance = fit.design.spec.options, fit.covariance
     robust: RobustErrors | None = None
     if covariance.kind is not None and covariance.kind != "classical":

@@ -1,4 +1,4 @@
-"""Replies as tables: predictions, windows and groups' coefficients, in CSV or as an Arrow stream."""
+"""Replies as tables: predictions, windows and groups' coefficients, in CSV or Arrow."""
 
 import re
 import tempfile

@@ -68,7 +68,7 @@ class _Files:
         return pickle.loads(content[4:]) if content[:4] == _checksum(content[4:]) else None
 
     def save(self, key: Any, data: Any) -> None:
-        content = serialize.dumps(data)  # type: ignore[no-untyped-call]
+        content = serialize.dumps(data)
         cache_folder().mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=cache_folder()) as folder:
             draft = Path(folder, "kernel")

@@ -43,4 +43,4 @@ def choose_class(root: Path) -> None:
 
     features = os.environ.get("NUMBA_CPU_FEATURES") or codegen.get_host_cpu_features()
     os.environ.update(best_class(features))
-    config.reload_config()  # type: ignore[no-untyped-call]
+    config.reload_config()

@@ -27,7 +27,7 @@ class Task(Generic[Result]):
         self.future: Future[Result] = _POOL.submit(copy_context().run, work)
 
     def result(self) -> Result:
-        """Wait for the work, or do it here if the pool is held up by a request that lacks memory."""
+        """Wait for the work, or do it here if the pool is held up by a waiting request."""
         work, self._work = self._work, None
         if not wait([self.future], _PATIENCE_SECONDS).done and work and self.future.cancel():
             return work()

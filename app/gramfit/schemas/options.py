@@ -88,7 +88,7 @@ _Listed = list[str | float]
 
 
 class Options(BaseModel):
-    """A group of options. A field's docstring is its help, in the schema and on the command line."""
+    """A group of options. A field's docstring is its help, in the schema and the CLI."""
 
     model_config = ConfigDict(
         extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True

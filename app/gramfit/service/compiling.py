@@ -79,7 +79,7 @@ def compile_elsewhere() -> None:
 def compile_for_every_class() -> None:
     """Fill the cache for each class of processor, including any that this machine could not run."""
     (cache_root() / processors.PORTABLE).unlink(missing_ok=True)
-    own = processors.best_class(numba.core.codegen.get_host_cpu_features())  # type: ignore[attr-defined]
+    own = processors.best_class(numba.core.codegen.get_host_cpu_features())
     if not own:
         return
     # The signatures are known only by running, so those of this machine's class are handed on.

@@ -53,7 +53,7 @@ def reply_to(plan: Plan, data: DesignData) -> FitReply:
 def check_size(
     plan: Plan, sums: Sums, rows: int, fits: int, limits: Limits, before: int = 0
 ) -> int:
-    """Refuse fits whose replies would be too much. Return their values, with those `before` them."""
+    """Refuse fits whose replies are too long. Return their values, with those `before` them."""
     values = before + values_in_reply(plan.spec, sums, plan.include, plan.asked, rows, fits)
     limits.check_reply(
         values,
@@ -90,7 +90,7 @@ def full_reply(plan: Plan, data: DesignData, dropped_before: int = 0) -> FitRepl
 def batch_replies(
     plan: Plan, design: Design, batch: Moments, assessed: Assessed
 ) -> list[FitReply | None]:
-    """Write up a batch as if no row had been dropped. None stands for one that needs `full_reply`."""
+    """Write up a batch as if no row had been dropped. None marks one that needs `full_reply`."""
     documents = reports(design, assessed, plan.confidence)
     return documents if plan.asked is NO_QUERIES else with_answers(documents, plan, design, batch)
 

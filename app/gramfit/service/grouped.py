@@ -80,7 +80,7 @@ def fit_groups(options: GroupOptions, dataset: Dataset, limits: Limits) -> Group
 
 
 def check_keys(by: Sequence[str], keys: Sequence[Key], limits: Limits) -> int:
-    """Refuse groups whose keys alone make too long a reply. Return the values that they count as."""
+    """Refuse groups whose keys alone make too long a reply. Return the values they count as."""
     reserve("groups", _GROUP_BYTES * len(keys))
     labels = Counter(chain.from_iterable(keys))
     text = len(keys) * text_bytes(by) + sum(text_bytes([label]) * n for label, n in labels.items())

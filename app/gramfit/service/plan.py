@@ -40,7 +40,7 @@ class Plan(NamedTuple):
     estimator: Estimator = LEAST_SQUARES
     work: ResidualWork = _NO_WORK
     include: Collection[Section] = ()
-    # These two follow from the three above, and are kept so that a plain fit need not work them out.
+    # These two follow from the three above. They are kept to save a plain fit the time.
     needs_rows: bool = False  # the rows will be passed over again
     batched: bool = True  # `model.batch` can give all that is asked for
 

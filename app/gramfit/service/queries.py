@@ -161,7 +161,7 @@ def rows_to_predict(
 def weights_of_rows(
     spec: Specification, given: Floats | None, column: Numbers | None, block: Block
 ) -> Floats:
-    """Return the weights of a block of a table: from `new_weights` if given, else from its column."""
+    """Return the weights of a block: from `new_weights` if given, else from its column."""
     if given is None:
         weights = None if column is None else column.values
     else:

@@ -49,7 +49,7 @@ TABLE_ROWS, STATISTICS = len(CoefficientTable._fields), len(FitStatistics._field
 def fill_table(
     table: Floats, estimates: Floats, spreads: Floats, quantile: float, solution: Solution
 ) -> None:
-    """Fill in a row for each field of `CoefficientTable`, from raw coefficients and their errors."""
+    """Fill in a row for each field of `CoefficientTable`, from raw coefficients and errors."""
     exponents, squares = solution.exponents, solution.squares
     variation = squares.explained or squares.total or math.inf
     for column in range(table.shape[1]):

@@ -54,7 +54,7 @@ def fill_predictions(
     margin: Margin,
     exponent: int,
 ) -> None:
-    """Fill in (PREDICTION_ROWS, rows) from `start` on, in the caller's units on the fitted scale."""
+    """Fill in (PREDICTION_ROWS, rows) from `start` on, in the data's units on the fitted scale."""
     # In two steps, since one power of two could be out of range where the result is not.
     half, rest = math.ldexp(1.0, exponent // 2), math.ldexp(1.0, exponent - exponent // 2)
     value, low, high = result[0, start:], result[1, start:], result[2, start:]

@@ -89,7 +89,7 @@ def _sum(values: Floats) -> float:
 
 @kernel
 def _watch(values: Floats, ends: np.ndarray, distinct: Floats) -> tuple[int, float]:
-    """Return how many values there are, and their sum. An end gets the row -1 if it has not moved."""
+    """Return how many values there are, and their sum. An end that stays gets the row -1."""
     low, high, gaps = ends[0], ends[1], 0
     low.row = high.row = -1
     above, below = low.next, -high.next

@@ -73,7 +73,7 @@ class LabelColumn:
         return self._is_text
 
     def _without_bare_na(self, frame: Frame, labels: Labels, ahead: Ahead) -> Labels:
-        """R writes its levels in quotes and a missing value as NA. Any other bare NA is in doubt."""
+        """R quotes its levels and writes a missing value as NA. Any other bare NA is in doubt."""
         is_na, quoted = _is_na(labels), self._quoted_in(frame)
         self._note_quoting(labels, quoted)
         bare = is_na & ~quoted
@@ -112,7 +112,7 @@ def _is_na(labels: Labels) -> Mask:
 
 
 def _is_text(levels: Sequence[str]) -> bool | None:
-    """Labels may mix kinds, and any text among them makes the column text. None if all are markers."""
+    """Any text among mixed labels makes the column text. Return None if all are markers."""
     meanings = read_texts(levels).meanings
     if (meanings == Meaning.TEXT).any():
         return True
