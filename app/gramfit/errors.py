@@ -46,6 +46,8 @@ _LISTED = 8
 
 
 class Place(TypedDict, total=False):
+    """Where in a request a fault lies. A problem document has these as members."""
+
     column: str
     row: int
     line: int
@@ -55,7 +57,7 @@ class Place(TypedDict, total=False):
 
 
 def described(place: Place) -> str:
-    """A cell's row for a message."""
+    """Name a cell's row for a message: by its line if it has one, and by its file."""
     row = f"line {place['line']}" if "line" in place else f"row {place['row']}"
     return f"{row} of {place['file']}" if "file" in place else row
 
@@ -73,18 +75,20 @@ class GramfitError(Exception):
         return GramfitError, (self.code, self.detail), {"place": self.place}
 
     def at(self, **place: Unpack[Place]) -> "GramfitError":
-        """Say more of where it is."""
+        """Add to the error's place, and return the error so that it can be raised."""
         self.place.update(place)
         return self
 
 
 class Notice(NamedTuple):
+    """A warning that goes out with a result: a stable code, and a message for a person."""
+
     code: WarningCode
     message: str
 
 
 def quoted(text: str) -> str:
-    """The caller's text, cut short and with control characters escaped, to go in a message."""
+    """Quote the caller's text for a message, cut short and with control characters escaped."""
     return repr(text if len(text) <= _QUOTED_LENGTH else text[:_QUOTED_LENGTH] + "…")
 
 
@@ -94,7 +98,7 @@ def printable(text: str) -> str:
 
 
 def listed(items: Sequence[str] | Sequence[int], total: int | None = None) -> str:
-    """The first few of `total` names or row numbers."""
+    """List the first few of `total` names or row numbers, and say how many more there are."""
     shown = [quoted(item) if isinstance(item, str) else str(item) for item in items[:_LISTED]]
     more = (len(items) if total is None else total) - len(shown)
     return ", ".join(shown) + (f" and {more:,} more" if more else "")
@@ -109,7 +113,7 @@ def places(first: Sequence[Place], total: int) -> str:
 
 
 def suggestion(given: str, known: Iterable[str]) -> str:
-    """ " Did you mean 'x'?" for a near miss, else nothing."""
+    """Return a sentence that suggests the nearest known name, or "" if none is near."""
     # Matching takes time quadratic in length, so it sees only so much.
     names = {
         name[:_QUOTED_LENGTH].casefold(): name for name, _ in zip(known, range(2000), strict=False)
@@ -119,6 +123,7 @@ def suggestion(given: str, known: Iterable[str]) -> str:
 
 
 def unknown_column(name: str, known: Sequence[str], **place: Unpack[Place]) -> GramfitError:
+    """Return the refusal of a name that the table lacks, with a suggestion and its columns."""
     detail = (
         f"There is no column {quoted(name)}.{suggestion(name, known)} The columns are "
         f"{listed(known)}."

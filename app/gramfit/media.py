@@ -48,6 +48,7 @@ HELD_IN_MEMORY = ("json", "workbook")
 
 
 def format_named(media_type: str) -> Format:
+    """Return the format that a media type stands for, or refuse the type. "" means JSON."""
     found = MEDIA_TYPES.get(media_type) or _OTHER_TYPES.get(media_type)
     if found is None and not media_type.endswith("+json"):
         detail = (
@@ -76,7 +77,7 @@ def _format_of_file(name: str, media_type: str, head: bytes) -> Format:
 
 
 def recognised(name: str, media_type: str, head: bytes) -> tuple[Format, bool]:
-    """A file's format, and whether it is gzipped. `head` is its first few thousand bytes."""
+    """Return a file's format, and whether it is gzipped. `head` is its first HEAD_BYTES bytes."""
     gzipped = head.startswith(_GZIP)
     if gzipped:
         with suppress(zlib.error):

@@ -79,7 +79,7 @@ def respellings(labels: Sequence[str], known: Sequence[str]) -> dict[str, str]:
 
 
 class Fault(NamedTuple):
-    """Cells that were left blank rather than refused, and the refusal of any one of them."""
+    """Faulty cells that were left blank for now. `refusal` gives the error for any one row."""
 
     rows: Mask
     refusal: Callable[[int], GramfitError]

@@ -1,1 +1,1 @@
-"""From a model's description and a table to the columns that the solver sums."""
+"""Turns a model's options and a table into the columns that the solver sums."""

@@ -40,7 +40,10 @@ class DesignBlock(NamedTuple):
 
 
 def cut(block: Block, most: int) -> list[Block]:
-    """Nearly equal blocks of at most `most` rows, in pairs, so that two cores end together."""
+    """Split a block into nearly equal parts of at most `most` rows.
+
+    If it is split at all, it aims at an even number of parts, so that two cores end together.
+    """
     if block.size <= most:
         return [block]
     step = -(-block.size // (2 * -(-block.size // (2 * most))))
@@ -67,7 +70,10 @@ def _moved(of_row: Callable[[int], Result], start: int, row: int) -> Result:
 
 
 def stack(spec: Specification, block: Block) -> Floats:
-    """(variables, rows), with the block's numeric columns filled in."""
+    """Return an array (variables, rows) with the numeric columns filled in.
+
+    The rows of the computed variables are left for `design_block` to fill.
+    """
     values = np.empty((len(spec.variables), block.size))
     for index, name in enumerate(spec.numeric):
         # Rows to predict at have no target. 1 is within the domain of each of its functions.
@@ -85,7 +91,7 @@ def _has_gap(values: Floats, variables: int) -> bool:
 
 
 def gaps_in(spec: Specification, block: Block, values: Floats) -> Mask | None:
-    """Which rows lack a number or a label, if any do."""
+    """Say which rows lack a number or a label, or return None if none does."""
     gaps = None
     if _has_gap(values, len(spec.numeric)):
         gaps = np.asarray(np.isnan(values[: len(spec.numeric)]).any(axis=0))
@@ -96,6 +102,7 @@ def gaps_in(spec: Specification, block: Block, values: Floats) -> Mask | None:
 
 
 def missing_cell(block: Block, row: int, remedy: str) -> GramfitError:
+    """Return the refusal of a row with a gap. It names the first such column, or the weight."""
     names = [name for name, numbers in block.numbers.items() if np.isnan(numbers.values[row])]
     names += [name for name, labels in block.labels.items() if labels.codes[row] < 0]
     place = block.place(row)
@@ -117,7 +124,11 @@ def design_block(
     cluster: str | None = None,
     order_by: str | None = None,
 ) -> DesignBlock:
-    """`values` is from `stack`, and `usable` names at least one row, none of which has a gap."""
+    """Keep a block's usable rows, evaluate the formula's expressions and number the levels.
+
+    `values` is from `stack`. `usable` lists at least one row, none of which has a gap, or is None
+    for all of them.
+    """
     rows = slice(None) if usable is None else usable
     if usable is not None:
         values = values.take(usable, axis=1)
@@ -198,6 +209,8 @@ def _in_order(codes: Ints, labels: Sequence[str]) -> tuple[Ints, tuple[str, ...]
 
 
 def part_of(block: DesignBlock, rows: slice | Ints) -> DesignBlock:
+    """Return some of a design block's rows, which still know their places in the table's block."""
+
     def some(array: Any) -> Any:
         return np.ascontiguousarray(array[..., rows]) if len(array) else array
 
@@ -221,7 +234,7 @@ def part_of(block: DesignBlock, rows: slice | Ints) -> DesignBlock:
 
 
 def numbering(levels: Levels, among: Levels) -> list[list[int]]:
-    """For each category, where each of its levels is among others. 0 if it is not."""
+    """Return, for each category, the index of each of its levels in `among`, or 0 if absent."""
     positions = [{level: index for index, level in enumerate(known)} for known in among]
     return [
         [index.get(level, 0) for level in some]
@@ -230,6 +243,8 @@ def numbering(levels: Levels, among: Levels) -> list[list[int]]:
 
 
 class Arranged(NamedTuple):
+    """A block's rows in the solver's form, sorted into runs, with the way back to their order."""
+
     rows: Rows
     order: Ints | None  # where each row came from, if they moved
     bounds: Ints  # the first run of each set, then the number of runs

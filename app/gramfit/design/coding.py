@@ -16,6 +16,8 @@ from gramfit.solver.basis import Basis
 
 
 class Column(NamedTuple):
+    """One column of the design matrix: a product of variables, within a cell of levels."""
+
     term: int  # -1 for the intercept
     choices: tuple[Part | int, ...]  # for each of the term's factors, a part or a level
     monomial: Monomial
@@ -24,6 +26,8 @@ class Column(NamedTuple):
 
 
 class Coding(NamedTuple):
+    """The design matrix's columns under treatment contrasts, and their relation to the sums."""
+
     columns: tuple[Column, ...]  # in the order in which they are solved
     shifted: tuple[frozenset[int], ...]  # the variables shifted in each, and then in the response
     basis: Basis
@@ -32,6 +36,7 @@ class Coding(NamedTuple):
 
 
 def term_width(spec: Specification, term: Term, counts: Sequence[int]) -> int:
+    """Return how many design columns a term has, given each category's number of levels."""
     return math.prod(
         len(factor.parts) or max(counts[spec.categories.index(factor)] - (not complete), 1)
         for factor, complete in zip(term.factors, term.complete, strict=True)
@@ -39,7 +44,10 @@ def term_width(spec: Specification, term: Term, counts: Sequence[int]) -> int:
 
 
 def codings_of(spec: Specification, layout: Layout, baselines: Sequence[int]) -> tuple[Coding, ...]:
-    """The columns in the model's order and, if more of them can be shifted so, by degree."""
+    """Return the coding in the model's own order, and perhaps a second one sorted by degree.
+
+    The second is offered only if more variables can be shifted in it, which keeps more digits.
+    """
     columns = list(_columns(spec, layout.counts, baselines))
     literal = _coding(spec, layout, baselines, columns, None)
     order = sorted(range(len(columns)), key=lambda index: len(columns[index].monomial))

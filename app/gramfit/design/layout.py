@@ -25,19 +25,21 @@ Piece = tuple[Monomial, tuple[int, ...]]
 
 
 def categories_in(spec: Specification, term: Term) -> tuple[int, ...]:
+    """Return the indices in `spec.categories` of a term's categorical factors, ascending."""
     return tuple(
         sorted(spec.categories.index(factor) for factor in term.factors if not factor.parts)
     )
 
 
 def monomials_in(spec: Specification, term: Term) -> Iterator[Monomial]:
+    """Yield each product of variables in a term: one for each choice of its factors' parts."""
     return map(spec.monomial, product(*(factor.parts for factor in term.factors if factor.parts)))
 
 
 def divisors(
     monomial: Monomial, moving: Collection[int]
 ) -> Iterator[tuple[Monomial, Monomial, int]]:
-    """The binomial expansion when the `moving` variables gain a constant.
+    """Expand a product by the binomial theorem, when the `moving` variables gain a constant.
 
     Yields what remains, what the constants replace, and how many times that occurs.
     """
@@ -52,7 +54,7 @@ def divisors(
 
 @remembered(lambda pieces, *_: 300 * len(pieces or ()))
 def pieces_of(spec: Specification, most: int) -> tuple[Piece, ...] | None:
-    """Each product with the categories that split it, or None if there are over `most`.
+    """Return each product with the categories that split it, or None if there are over `most`.
 
     Where one set of categories contains another, its columns add up to the other's.
     """
@@ -75,6 +77,7 @@ def pieces_of(spec: Specification, most: int) -> tuple[Piece, ...] | None:
 
 
 def summed_columns(pieces: Sequence[Piece], counts: Sequence[int]) -> int:
+    """Count the columns that some pieces need: one for each combination of their levels."""
     return sum(math.prod(counts[category] for category in split) for _, split in pieces)
 
 
@@ -100,11 +103,12 @@ class Layout:
         self.columns = self._columns(spec)
 
     def cells(self, categories: Sequence[int], fixed: Mapping[int, int] = {}) -> Iterator[Cell]:
+        """Yield every combination of some categories' levels. Those in `fixed` keep one level."""
         levels = ([fixed[c]] if c in fixed else range(self.counts[c]) for c in categories)
         return (tuple(zip(categories, chosen, strict=True)) for chosen in product(*levels))
 
     def sources(self, monomial: Monomial, cell: Cell) -> list[int]:
-        """The summed columns that add up to a product within a cell."""
+        """Return the summed columns that add up to a product within a cell."""
         if (monomial, cell) in self._index:
             return [self._index[monomial, cell]]
         fixed = dict(cell)
@@ -112,7 +116,10 @@ class Layout:
         return [self._index[monomial, finer] for finer in self.cells(split, fixed)]
 
     def expansion(self, columns: Sequence[tuple[Monomial, Cell, Collection[int]]]) -> Ints:
-        """From summed columns: products within cells, each with its variables that move."""
+        """Return the expansion that makes some columns out of the summed ones.
+
+        Each is given as a product, its cell, and the variables whose origin is to move.
+        """
         return np.array(
             [
                 (target, source, self.product_index[replaced], multiple)
@@ -124,19 +131,19 @@ class Layout:
         )
 
     def columns_of(self, levels: Ints) -> Ints:
-        """(runs, pieces): the columns fed by each combination in `levels` (categories, runs)."""
+        """Return (runs, pieces): the columns that each run in `levels` (categories, runs) feeds."""
         columns: Ints = np.ascontiguousarray(levels.T @ self._strides.T + self._offsets)
         return columns
 
     def positions_in(self, wider: "Layout", levels: Sequence[Sequence[int]]) -> Ints:
-        """Where these columns are in a layout that numbers each category's levels as given."""
+        """Locate these columns in a layout that numbers each category's levels as given."""
         moved = ((m, tuple((c, levels[c][level]) for c, level in cell)) for m, cell in self.keys)
         return np.array([wider._index[key] for key in moved])
 
     def renamed_in(
         self, other: "Layout", variables: Sequence[int], categories: Sequence[int]
     ) -> Ints:
-        """Where these columns are in a layout that numbers variables and categories as given."""
+        """Locate these columns in a layout that numbers variables and categories as given."""
         keys = (
             (
                 tuple(sorted(variables[v] for v in monomial)),

@@ -53,6 +53,7 @@ class Design(NamedTuple):
 
 
 def in_level_order(labels: Collection[str]) -> tuple[str, ...]:
+    """Sort labels by value if all are numbers, else as text. The first is the default baseline."""
     if all(_NUMBER.fullmatch(label) for label in labels):
         return tuple(sorted(labels, key=lambda label: (Decimal(label), label)))
     return tuple(sorted(labels))
@@ -179,7 +180,7 @@ def _name(spec: Specification, levels: Levels, column: Column) -> str:
 def spelling(
     spec: Specification, levels: Levels, column: Column, origins: Mapping[int, float]
 ) -> str:
-    """A column as arithmetic, with the variables in `origins` counted from there."""
+    """Write a design column as arithmetic, with the variables in `origins` counted from there."""
     factors = []
     for factor, choice in zip(
         spec.terms[column.term].factors if column.choices else (), column.choices, strict=True

@@ -17,7 +17,7 @@ class Part(NamedTuple):
 
 
 class Factor(NamedTuple):
-    """What a formula joins with `:`. It has parts, or else is a category."""
+    """One operand of a formula's `:`. A numeric factor has parts, and a category has a column."""
 
     name: str
     parts: tuple[Part, ...] = ()
@@ -37,13 +37,14 @@ class Term(NamedTuple):
 
 
 def term_name(expression: Expression) -> str:
-    """A column goes by its own name, unless that would be taken for the intercept."""
+    """Name an expression. A column keeps its name, unless that would be taken for the intercept."""
     if expression.op != "column":
         return written(expression)
     return "`intercept`" if expression.text == "intercept" else expression.text
 
 
 def power_part(base: Expression, power: int) -> Part:
+    """Return the design column for a whole power of an expression, named as x or x^2."""
     if power == 1:
         return Part(term_name(base), ((base, 1),))
     name = term_name(base) if base.op == "column" else written(base, "power")
@@ -51,11 +52,12 @@ def power_part(base: Expression, power: int) -> Part:
 
 
 def numeric_factor(part: Part) -> Factor:
+    """Return the factor that has just this one design column, and goes by its name."""
     return Factor(part.name, (part,))
 
 
 def bare_column(factor: Factor) -> str | None:
-    """The column's name, if the factor is nothing but a column, which could hold text."""
+    """Return the column's name if the factor is nothing but a column, which could hold text."""
     if len(factor.parts) == 1 and len(factor.parts[0].powers) == 1:
         base, power = factor.parts[0].powers[0]
         if base.op == "column" and power == 1 and factor.name == term_name(base):
@@ -64,6 +66,7 @@ def bare_column(factor: Factor) -> str | None:
 
 
 def predictors_of(terms: Sequence[Sequence[Factor]]) -> list[str]:
+    """Return the table's columns that some terms use, each once and in order of appearance."""
     names: dict[str, None] = {}
     for factor in dict.fromkeys(factor for term in terms for factor in term):
         bases = (base for part in factor.parts for base, _ in part.powers)
@@ -77,7 +80,7 @@ def predictors_of(terms: Sequence[Sequence[Factor]]) -> list[str]:
 
 
 def numeric_columns_of(terms: Sequence[Sequence[Factor]], target: Expression) -> list[str]:
-    """The columns that are not known to be categories, with the target's last."""
+    """Return the columns that are not known to be categories, with the target's last."""
     factors = [factor for term in terms for factor in term if factor.parts]
     return [*predictors_of([factors]), *columns_in(target)]
 

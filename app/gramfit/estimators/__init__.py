@@ -7,7 +7,10 @@ from gramfit.model.fit import Fit
 
 
 class Estimator(Protocol):
-    """A frozen dataclass whose fields are its own options, under their names in a request."""
+    """A way of fitting a model.
+
+    Each is a frozen dataclass whose fields are its own options, under their names in a request.
+    """
 
     # It passes over the rows again, so they must be kept even if that takes a temporary file.
     needs_rows: ClassVar[bool]

@@ -22,6 +22,7 @@ _BANDS = (("confidence", 1, 0.26), ("prediction", 3, 0.1))
 
 
 def draw_fit(scene: FitScene) -> Figure:
+    """Draw the points with each curve and its bands, or with the diagonal if there is no curve."""
     scene = _from_origins(scene)
     figure = new_figure(scene.title, 8, 5.2)
     axes = figure.add_subplot(xlabel=label(scene.x_name, 80), ylabel=label(scene.y_name, 50))

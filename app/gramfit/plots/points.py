@@ -17,14 +17,17 @@ _MOST_LONELY = 700
 
 
 def colour_of(level: int) -> str:
+    """Return a level's colour. The palette repeats, and `marker_of` then tells levels apart."""
     return COLOURS[level % len(COLOURS)]
 
 
 def marker_of(level: int) -> str:
+    """Return a level's marker, which changes each time that the colours start again."""
     return MARKERS[level // len(COLOURS) % len(MARKERS)]
 
 
 def draw_cloud(axes: Axes, cloud: Cloud) -> None:
+    """Draw the finite points. Beyond MOST_POINTS, draw their density and only the isolated ones."""
     known = np.isfinite(cloud.x) & np.isfinite(cloud.y)
     x, y = cloud.x[known], cloud.y[known]
     levels = np.zeros(len(x), np.int64) if cloud.levels is None else cloud.levels[known]

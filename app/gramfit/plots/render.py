@@ -1,4 +1,4 @@
-"""From a scene to the bytes of a picture."""
+"""Turns a scene into the bytes of a picture."""
 
 import gc
 import io
@@ -27,6 +27,7 @@ _METADATA: dict[str, dict[str, Any]] = {
 
 
 def figure_of(scene: scenes.Scene) -> Figure:
+    """Draw a scene of any kind. `render` holds the lock and sets the style around this."""
     if isinstance(scene, scenes.FitScene):
         return draw_fit(scene)
     if isinstance(scene, scenes.ResidualScene):
@@ -37,6 +38,7 @@ def figure_of(scene: scenes.Scene) -> Figure:
 
 
 def render(scene: scenes.Scene, image: str) -> bytes:
+    """Return a scene as an "svg" or "png" file. Only one thread draws at a time."""
     output = io.BytesIO()
     # Its warnings quote the caller's text, such as a character that the font lacks.
     quiet = warnings.catch_warnings(action="ignore")

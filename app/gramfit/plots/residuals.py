@@ -16,6 +16,7 @@ _TREND_BINS = 12
 
 
 def draw_residuals(scene: ResidualScene) -> Figure:
+    """Draw four panels: residuals against fitted, normal Q-Q, scale-location and leverage."""
     figure = new_figure(scene.title, 9, 7)
     (plain, normal), (scale, leverage) = figure.subplots(2, 2)
     plain.set(title="Residuals against fitted", xlabel="fitted", ylabel="residual")

@@ -7,18 +7,22 @@ from gramfit.arrays import Floats, Ints
 
 
 class Cloud(NamedTuple):
+    """The points of a scatter plot. Those that are not finite are left out when it is drawn."""
+
     x: Floats
     y: Floats
     levels: Ints | None = None  # of each point, to colour it by
 
 
 class Curve(NamedTuple):
+    """Fitted values along x, with their confidence and prediction intervals."""
+
     x: Floats
     intervals: Floats  # (5, points): the value, then the ends of its two intervals
 
 
 class FitScene(NamedTuple):
-    """With no curves, it is observed against fitted."""
+    """The data with its fitted curves. With no curves, it shows observed against fitted values."""
 
     title: str
     note: str
@@ -33,6 +37,8 @@ class FitScene(NamedTuple):
 
 
 class ResidualScene(NamedTuple):
+    """What the four diagnostic panels show. Each array has an entry for each of `rows`."""
+
     title: str
     rows: Ints
     fitted: Floats
@@ -44,11 +50,15 @@ class ResidualScene(NamedTuple):
 
 
 class CorrelationScene(NamedTuple):
+    """A correlation matrix, with `names` for both its rows and its columns."""
+
     names: Sequence[str]
     matrix: Floats
 
 
 class CoefficientScene(NamedTuple):
+    """Each term's estimate and confidence interval. An aliased term has NaN."""
+
     title: str
     terms: Sequence[str]
     intervals: Floats  # (3, terms): estimate, lower, upper

@@ -38,16 +38,18 @@ SETTINGS: dict[Any, Any] = {
 
 
 def label(text: str, longest: int = 40) -> str:
-    """The caller's text, short, and without the characters that XML cannot hold."""
+    """Cut the caller's text short, and blank the characters that XML cannot hold."""
     text = text if len(text) <= longest else text[: longest - 1] + "…"
     return "".join(character if character.isprintable() else " " for character in text)
 
 
 def percent(confidence: float) -> str:
+    """Write a confidence level for a legend, so that 0.95 becomes 95%."""
     return f"{100 * confidence:.10g}%"
 
 
 def new_figure(title: str, width: float, height: float) -> Figure:
+    """Return an empty figure of a size in inches, under a title of at most two lines."""
     figure = Figure((width, height), layout=ConstrainedLayoutEngine(w_pad=0.1, h_pad=0.08))
     lines = textwrap.wrap(label(title, 300), int(9 * width), max_lines=2, placeholder=" …")
     figure.suptitle("\n".join(lines), x=0.012, ha="left", fontsize=12)

@@ -13,6 +13,7 @@ _MOST_WRITTEN = 14
 
 
 def draw_correlation(scene: CorrelationScene) -> Figure:
+    """Draw the matrix as a heat map, with its values written in if there are few."""
     count = len(scene.names)
     side = min(4.4 + 0.3 * count, 11)
     figure = new_figure("Correlation", side + 1.2, side)
@@ -36,6 +37,7 @@ def draw_correlation(scene: CorrelationScene) -> Figure:
 
 
 def draw_coefficients(scene: CoefficientScene) -> Figure:
+    """Draw each estimate with its interval. Of very many terms, only the clearest are shown."""
     estimates, lower, upper = scene.intervals
     shown, notes = (
         np.arange(len(scene.terms)),

@@ -58,7 +58,7 @@ Answered = tuple[Sections, list[Notice]]
 
 
 def answers(fit: Fit, asked: Queries, confidence: float) -> Answered:
-    """Answer the queries with any fit."""
+    """Return the sections that answer `predict_at` and `solve_for`, and their warnings."""
     sections: Sections = {}
     notices: list[Notice] = []
     if asked.rows is not None:

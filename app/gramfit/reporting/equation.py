@@ -16,7 +16,7 @@ _FORMATS = [f".{digits}g" for digits in range(6, 16)]
 
 
 def curve_of(design: Design, estimates: Sequence[float]) -> tuple[float, float]:
-    """a and b, NaN where float64 cannot hold them."""
+    """Return a and b of a named curve, such as y = a·e^(bx). a is NaN beyond float64's range."""
     a, b = estimates
     if design.spec.options.curve == "logarithmic":
         return a, b
@@ -30,9 +30,11 @@ def equation_of(
     cancellations: Sequence[float],
     shifted: Sequence[str] | None = None,
 ) -> str:
-    """A term many times the size of the fit's own variation needs that many more digits.
+    """Write the fitted equation, with enough digits in each coefficient to be used by hand.
 
-    An aliased term has NaN for that ratio. `shifted` spells the terms where they are shifted.
+    `cancellations` has each term's size over that of the fit's own variation, and a term many times
+    as large needs that many more digits. An aliased term has NaN for that ratio. `shifted` spells
+    the terms where they are shifted.
     """
     spec = design.spec
     terms = list(zip(estimates, cancellations, shifted or design.spellings, strict=True))
@@ -43,7 +45,7 @@ def equation_of(
 
 
 def shifted_equation_of(fit: Fit) -> str:
-    """In the shifted variables, where the terms do not cancel."""
+    """Write the equation with variables counted from their origins, so that terms do not cancel."""
     design, solution, squares = fit.design, fit.solution, fit.rank_check.squares
     scaled = fit.coefficients.working[0].copy()
     scaled[0] += scaled_origin(fit)

@@ -80,7 +80,7 @@ def reports(design: Design, assessed: Assessed, confidence: float) -> list[reply
 
 
 def with_tally(document: reply.FitReply, tally: Tally, notices: Sequence[Notice]) -> reply.FitReply:
-    """Say first what became of the table's columns, by `notices`, and of its rows."""
+    """Put warnings of ignored columns (`notices`) and dropped rows first, and count those rows."""
     if tally.dropped:
         document["statistics"]["n_dropped"] += tally.dropped
         document["warnings"][:0] = warnings_of([dropped_notice(tally)])
@@ -99,7 +99,7 @@ def coefficient_table(fit: Fit, confidence: float) -> CoefficientTable:
 
 
 def inference_of(covariance: Covariance, confidence: float) -> reply.Inference:
-    """Say what a reply's errors and intervals rest on."""
+    """Return the reply's `inference` section, which says what errors and intervals rest on."""
     return {
         "standard_errors": covariance.kind,
         "confidence": confidence,
@@ -109,7 +109,7 @@ def inference_of(covariance: Covariance, confidence: float) -> reply.Inference:
 
 
 def classical_inference(df: float, confidence: float) -> reply.Inference:
-    """Say the same of a fit in a batch, which has no `Covariance` made for it."""
+    """Return the `inference` section of a fit in a batch, for which no `Covariance` is made."""
     return {
         "standard_errors": "classical",
         "confidence": confidence,

@@ -22,7 +22,11 @@ RESPONSE, CONSTANT, SHIFTED_RESPONSE = -3, -2, -1
 
 
 class Basis(NamedTuple):
-    """Three expansions, each taken at the variables' origins."""
+    """The changes of basis among summed, working and raw columns.
+
+    Each is an expansion (see `gramfit.solver.expansion`), to be evaluated at the variables'
+    origins.
+    """
 
     working: Ints  # working columns from summed ones
     raw: Ints  # raw columns and the response, from summed ones

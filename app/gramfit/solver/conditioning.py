@@ -26,7 +26,7 @@ class Conditioning(NamedTuple):
 
 @allocating
 def _condition_number(gram: Floats, root: Floats, inflation: Floats) -> float:
-    """From a Gram matrix and the root of its inverse, both of which are overwritten."""
+    """Compute it from a Gram matrix and the root of its inverse, and overwrite both."""
     size = len(gram)
     lengths = np.empty(size)
     largest = check = 0.0

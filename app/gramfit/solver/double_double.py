@@ -16,7 +16,7 @@ Pair = tuple[float, float]
 
 @helper
 def two_sum(a: float, b: float) -> Pair:
-    """a + b, exactly."""
+    """Return a + b rounded, and its rounding error exactly (Knuth's two-sum)."""
     high = a + b
     taken = high - a
     return high, (a - (high - taken)) + (b - taken)
@@ -30,23 +30,27 @@ def _normalised(large: float, small: float) -> Pair:
 
 @helper
 def negative(a: Pair) -> Pair:
+    """Return -a, which is exact."""
     return -a[0], -a[1]
 
 
 @helper
 def add(a: Pair, b: Pair) -> Pair:
+    """Return a + b, with an error that is relative to the operands and not to their sum."""
     high, low = two_sum(a[0], b[0])
     return _normalised(high, low + (a[1] + b[1]))
 
 
 @helper
 def multiply(a: Pair, b: Pair) -> Pair:
+    """Return a * b. A fused multiply-add recovers the rounding error of the high words."""
     high = a[0] * b[0]
     return _normalised(high, fma(a[0], b[1], fma(a[1], b[0], fma(a[0], b[0], -high))))
 
 
 @helper
 def divide(a: Pair, b: Pair) -> Pair:
+    """Return a / b: the float64 quotient, corrected once by its remainder."""
     quotient = a[0] / b[0]
     remainder = add(a, multiply((-quotient, 0.0), b))
     return _normalised(quotient, remainder[0] / b[0])
@@ -54,17 +58,20 @@ def divide(a: Pair, b: Pair) -> Pair:
 
 @helper
 def square_root(a: Pair) -> Pair:
+    """Return the root of a positive number: the float64 root, and one Newton step."""
     root = math.sqrt(a[0])
     return _normalised(root, (fma(-root, root, a[0]) + a[1]) / (2.0 * root))
 
 
 @inlined
 def entry(matrix: Floats, row: int, column: int) -> Pair:
+    """Return one entry of a (2, rows, columns) matrix as a pair."""
     return matrix[0, row, column], matrix[1, row, column]
 
 
 @inlined
 def add_to_entry(matrix: Floats, row: int, column: int, value: Pair) -> None:
+    """Add a pair to one entry of a (2, rows, columns) matrix, in place."""
     matrix[0, row, column], matrix[1, row, column] = add(entry(matrix, row, column), value)
 
 
@@ -72,7 +79,7 @@ def add_to_entry(matrix: Floats, row: int, column: int, value: Pair) -> None:
 def add_row_multiple(
     target: Floats, row: int, factor: Pair, source: Floats, source_row: int, start: int, stop: int
 ) -> None:
-    """target[row, start:stop] += factor * source[source_row, start:stop]"""
+    """Add `factor * source[source_row, start:stop]` to `target[row, start:stop]`, in place."""
     if factor[0] == 0.0:
         return
     # Unsigned, so that there is no test for an index that counts from the end.
@@ -83,6 +90,7 @@ def add_row_multiple(
 
 @allocating
 def transposed(matrix: Floats) -> Floats:
+    """Return a contiguous copy of a (2, rows, columns) matrix, as (2, columns, rows)."""
     result = np.empty((2, matrix.shape[2], matrix.shape[1]))
     for word in range(2):
         for row in range(matrix.shape[1]):

@@ -68,7 +68,10 @@ def _largest_of_tridiagonal(diagonal: Floats, beside: Floats, size: int) -> floa
 
 @allocating
 def largest_eigenvalue(matrix: Floats, is_root: bool) -> float:
-    """Of a positive semidefinite matrix or, with `is_root`, of matrix.T @ matrix."""
+    """Return the largest eigenvalue of a positive semidefinite matrix.
+
+    With `is_root`, the matrix in question is `matrix.T @ matrix`, which is never formed.
+    """
     size = len(matrix)
     basis, image = np.empty((size, size)), np.empty(size)
     diagonal, beside, parts = np.zeros(size), np.zeros(size + 1), np.empty(size)

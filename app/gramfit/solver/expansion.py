@@ -19,6 +19,7 @@ TARGET, SOURCE, POWER, MULTIPLE = range(4)
 
 @helper
 def coefficient(expansion: Ints, term: int, powers: Floats) -> dd.Pair:
+    """Return what one term multiplies its source by. `powers` has every product at the point."""
     power = expansion[term, POWER]
     multiple = (float(expansion[term, MULTIPLE]), 0.0)
     return dd.multiply(multiple, (powers[0, power], powers[1, power]))
@@ -40,7 +41,7 @@ def _move_rows(
 
 @allocating
 def gram_of_targets(expansion: Ints, powers: Floats, gram: Floats) -> Floats:
-    """The targets' sums of products, from the sources'."""
+    """Return the target columns' Gram matrix E G E', from the source columns' G."""
     size = expansion[-1, TARGET] + 1
     half = _move_rows(expansion, powers, gram, size, False)
     return _move_rows(expansion, powers, dd.transposed(half), size, False)

@@ -1,4 +1,7 @@
-"""Elimination in column order, in double-double. The one place that decides rank."""
+"""Gaussian elimination of a Gram matrix, in column order and in double-double.
+
+It amounts to an LDL' factorisation without pivoting, and is the one place that decides rank.
+"""
 
 import math
 from typing import NamedTuple
@@ -18,7 +21,7 @@ _SHORTEST = 1e-145
 
 
 class Noise(NamedTuple):
-    """Per column, as weighted lengths."""
+    """The rounding error that each column may hold, as weighted Euclidean lengths."""
 
     rounding: Floats  # the error that the inputs bring with them
     magnitude: Floats  # of the parts that the column was put together from
@@ -26,7 +29,7 @@ class Noise(NamedTuple):
 
 
 class Elimination(NamedTuple):
-    """Per column: what is left once the kept columns before it are fitted to it."""
+    """The factor: each column's remainder, which is its residual on the kept columns before it."""
 
     remainders: Floats  # (2, columns, columns): row j combines the columns into j's remainder
     pivots: Floats  # (2, columns): the remainder's squared length

@@ -1,4 +1,4 @@
-"""From the factor of the working columns to coefficients on the caller's own."""
+"""Maps the factor of the working columns back to coefficients on the caller's own columns."""
 
 import math
 
@@ -22,7 +22,7 @@ _LIGHT = 1e-9
 
 @helper
 def amplification_of(factor: Elimination, gram: Floats, size: int) -> float:
-    """About the working columns' condition number: the root of the scaled inverse's trace."""
+    """Estimate the working columns' condition number, as the root of the scaled inverse's trace."""
     trace = 1.0
     for column in range(size):
         if factor.resolved[column]:
@@ -35,7 +35,7 @@ def amplification_of(factor: Elimination, gram: Floats, size: int) -> float:
 
 @allocating
 def blur_of(factor: Elimination, size: int, amplification: float) -> Floats:
-    """For each column and the response, the length by which its remainder is uncertain.
+    """Return, for each column and the response, the length by which its remainder is uncertain.
 
     Any remainder carries the solver's own error. One that is nothing but noise carries that too.
     """
@@ -51,9 +51,10 @@ def blur_of(factor: Elimination, size: int, amplification: float) -> Floats:
 
 @allocating
 def lightness_of(columns: Columns, moments: Moments) -> float:
-    """Below 1 if some column lives only in rows of next to no weight, as a faded level does.
+    """Return a factor that is below 1 if some column is nonzero only in rows of almost no weight.
 
-    The blur must shrink by as much, or all that those rows say would be cleared as noise.
+    A level that decay has nearly forgotten is such a column. The blur must shrink by as much, or
+    all that those rows say would be cleared as noise.
     """
     sums, summary, weights = moments
     reach, origin = scaled(summary, MAXIMUM), scaled(summary, ORIGIN)
@@ -83,7 +84,7 @@ def clear_working_noise(factor: Elimination, gram: Floats, blur: Floats) -> None
 
 @allocating
 def raw_remainders(factor: Elimination, back: Ints, origins: Floats, size: int) -> Floats:
-    """Each remainder (a column of the result) as a combination of itself and kept raw columns."""
+    """Write each remainder (a column of the result) in terms of its own and kept raw columns."""
     width = len(factor.resolved)
     raw = in_sources(back, origins, factor.remainders, width)
     # A kept product can lean on an aliased lower-order column. Put its dependency in its place.
@@ -100,7 +101,7 @@ def raw_remainders(factor: Elimination, back: Ints, origins: Floats, size: int) 
 
 @allocating
 def inverse_root(factor: Elimination, raw: Floats, kept: Ints, size: int) -> Floats:
-    """R (columns, rank) with R R' the inverse of X'WX. Aliased columns have rows of zeros."""
+    """Return R (columns, rank) such that R R' is the inverse of X'WX. Aliased rows are zero."""
     root = np.empty((size, len(kept)))
     for k in range(len(kept)):
         scale = 1.0 / math.sqrt(factor.pivots[0, kept[k]])
@@ -111,7 +112,7 @@ def inverse_root(factor: Elimination, raw: Floats, kept: Ints, size: int) -> Flo
 
 @helper
 def unscaled(value: float, exponent: int) -> float:
-    """value * 2**exponent, or NaN where float64 cannot hold that."""
+    """Return value * 2**exponent, or NaN where float64 cannot hold that."""
     return held(value, math.ldexp(value, exponent))
 
 

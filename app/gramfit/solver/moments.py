@@ -29,38 +29,49 @@ class Columns(NamedTuple):
 
 
 class Moments(NamedTuple):
+    """The sufficient statistics of least squares for some rows, shifted and scaled.
+
+    `gramfit.solver.variables` lays out `summary`, and `gramfit.solver.weights` lays out `weights`.
+    """
+
     sums: Floats  # (2, columns, columns): weighted sums of products, in double-double
     summary: Floats  # of the variables
     weights: Floats  # a record
 
     @property
     def rows(self) -> int:
+        """Return how many rows have been summed, whatever their weights or decay."""
         return int(self.weights[w.ROWS])
 
     @property
     def n(self) -> float:
-        """The rows, less what decay has forgotten. An int where it is whole."""
+        """Return the number of rows, less what decay has forgotten. It is an int if whole."""
         count = float(self.weights[w.COUNT])
         return int(count) if count.is_integer() else count
 
     @property
     def weight_power(self) -> int:
+        """Return the even p such that the sums were taken with the weights times 2**-p."""
         return int(self.weights[w.POWER])
 
     @property
     def weight_scale(self) -> float:
+        """Return the factor that takes a caller's weight to the solver's units."""
         return math.ldexp(1.0, -self.weight_power)
 
 
 def as_batch(moments: Moments) -> Moments:
+    """View the moments of one set of rows as a batch of one, without copying."""
     return Moments(moments.sums[None], moments.summary[None], moments.weights[None])
 
 
 def part_of(batch: Moments, which: int | slice | Ints) -> Moments:
+    """Index a batch. An integer gives one member's moments, and anything else a smaller batch."""
     return Moments(batch.sums[which], batch.summary[which], batch.weights[which])
 
 
 def empty_batch(columns: Columns, weighted: bool, count: int) -> Moments:
+    """Return a batch of `count` members that have no rows yet."""
     size = len(columns.product_of)
     return Moments(
         np.zeros((count, 2, size, size)),
@@ -70,7 +81,7 @@ def empty_batch(columns: Columns, weighted: bool, count: int) -> Moments:
 
 
 def build(columns: Columns, rows: Rows, bounds: Ints) -> Moments:
-    """A batch, whose member i is of the runs from `bounds[i]` up to `bounds[i + 1]`."""
+    """Sum rows into a batch, whose member i has the runs from `bounds[i]` up to `bounds[i + 1]`."""
     batch = empty_batch(columns, len(rows.weights) > 0, len(bounds) - 1)
     _build_all(tuple(batch), tuple(columns), tuple(rows), bounds)
     return batch
@@ -92,11 +103,12 @@ def _build_all(of_batch: Fields, of_columns: Fields, of_rows: Fields, bounds: In
 
 @allocating
 def member(batch: Moments, index: int) -> Moments:
+    """Return a view of one member of a batch. This is `part_of` for compiled code."""
     return Moments(batch.sums[index], batch.summary[index], batch.weights[index])
 
 
 def merge(columns: Columns, first: Moments, second: Moments) -> Moments:
-    """The moments of both sets of rows, whatever their origins and scales."""
+    """Return the moments of both sets of rows together, whatever their origins and scales."""
     total = Moments(first.sums[None].copy(), first.summary[None].copy(), first.weights[None].copy())
     only = np.zeros(1, np.int64)
     absorb(columns, total, only, as_batch(second), only)
@@ -180,7 +192,10 @@ def _add_moved(total: Moments, columns: Columns, part: Moments) -> None:
 
 
 def widen(moments: Moments, positions: Ints, size: int) -> Moments:
-    """The same moments, or batch, among `size` columns, of which the new ones are empty so far."""
+    """Place the columns of moments, or of a batch, at `positions` among `size` columns.
+
+    The other columns are zero, as those of a level that has not occurred yet.
+    """
     sums, summary, weights = moments
     wider = np.zeros((*sums.shape[:-2], size, size))
     wider[..., positions[:, None], positions] = sums
@@ -191,7 +206,7 @@ def widen(moments: Moments, positions: Ints, size: int) -> Moments:
 
 
 def narrow(moments: Moments, positions: Ints) -> Moments:
-    """The reverse of `widen`."""
+    """Keep only the columns at `positions`, which undoes `widen`."""
     sums, summary, weights = moments
     record = weights[..., : w.HEAVIEST + len(positions)].copy()
     record[..., w.OTHERS] += weights[..., w.HEAVIEST + len(positions) :].sum(axis=-1)
@@ -199,7 +214,7 @@ def narrow(moments: Moments, positions: Ints) -> Moments:
 
 
 def decayed(moments: Moments, decay: float) -> Moments:
-    """With each row counting `decay` times as much, in its weight and in the number of rows."""
+    """Make each row count `decay` times as much, in its weight and in the number of rows."""
     record = moments.weights * decay
     record[[w.ROWS, w.POWER]] = moments.weights[[w.ROWS, w.POWER]]
     return Moments(_multiple(moments.sums, float(decay)), moments.summary, record)

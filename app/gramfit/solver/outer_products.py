@@ -10,11 +10,15 @@ from gramfit.solver.variables import FIELDS
 
 
 def empty_sums(size: int) -> Floats:
+    """Return a double-double matrix of zeros, (2, size, size), for `add_vectors` to add to."""
     return np.zeros((2, size, size))
 
 
 def add_vectors(sums: Floats, vectors: Floats) -> None:
-    """sums += vectors @ vectors.T, for vectors (size, length) whose squares float64 can hold."""
+    """Add `vectors @ vectors.T` to `sums`.
+
+    `vectors` is (size, length), and float64 must be able to hold the squares of its entries.
+    """
     size, length = vectors.shape
     indices = np.arange(size)
     products = np.zeros((size + 1, 2), np.int64)
@@ -25,7 +29,7 @@ def add_vectors(sums: Floats, vectors: Floats) -> None:
 
 
 def root_of(sums: Floats) -> Floats:
-    """R (size, rank), lower trapezoidal, with R R' = sums."""
+    """Return the Cholesky factor R (size, rank), lower trapezoidal, such that R R' is `sums`."""
     size = sums.shape[1]
     lengths = np.sqrt(np.abs(sums[0].diagonal()))
     reduced = sums.copy()

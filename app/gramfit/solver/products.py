@@ -25,6 +25,8 @@ NO_WEIGHTS = np.empty(0)
 
 
 class Rows(NamedTuple):
+    """Observations sorted into runs of the same levels, and how to form their summed columns."""
+
     values: Floats  # (variables, rows)
     lows: Floats  # their low words, or NO_LOWS
     errors: Floats  # (computed variables, rows): bounds on the last variables' rounding
@@ -41,7 +43,7 @@ NO_ROWS = Rows(NO_LOWS, NO_LOWS, NO_LOWS, NO_WEIGHTS, _NO_TABLE, _NO_LIST, _NO_L
 
 @allocating
 def new_block(columns: int, rows: int) -> Floats:
-    """(2, columns, at least a block's rows), with each column starting on a cache line."""
+    """Allocate (2, columns, at least a block's rows), each column starting on a cache line."""
     # The extra line keeps columns from landing on the same cache sets.
     stride = (min(rows, BLOCK_ROWS) + 2 * _LINE - 1) // _LINE * _LINE
     room = np.empty(2 * columns * stride + _LINE)
@@ -86,7 +88,7 @@ def fill_block(
 
 @allocating
 def products_of(products: Ints, point: Floats) -> Floats:
-    """Every product at one point (2, variables), in double-double."""
+    """Evaluate every product at one point (2, variables), in double-double."""
     result = np.zeros((2, len(products)))
     result[0, 0] = 1.0
     for product in range(1, len(products)):
@@ -99,7 +101,7 @@ def products_of(products: Ints, point: Floats) -> Floats:
 
 @allocating
 def exponents_of(products: Ints, summary: Floats, wanted: Ints) -> Ints:
-    """For each wanted product, the power of two that takes it back to the caller's units."""
+    """Return, for each wanted product, the power of two that restores the caller's units."""
     result = np.zeros(len(wanted), np.int64)
     for i in range(len(wanted)):
         product = wanted[i]

@@ -21,7 +21,11 @@ _ESTIMABLE_MARGIN = 4.0
 
 
 class Projector(NamedTuple):
-    """Combinations of the summed columns: fitted value, residual, directions, dependencies."""
+    """A fit made ready to apply to rows, as linear combinations of the summed columns.
+
+    In order, they give the fitted value, the residual, a coordinate along each orthonormal
+    direction, and the departure from each aliased column's dependency.
+    """
 
     combinations: Floats  # (2, summed columns, 2 + model columns)
     summary: Floats
@@ -31,7 +35,7 @@ class Projector(NamedTuple):
 
 
 class Projection(NamedTuple):
-    """In the solver's units, in the rows' own order."""
+    """What a projector gives for some rows, in the solver's units and the rows' own order."""
 
     fitted: Floats  # (rows,)
     residuals: Floats  # (2, rows), in double-double
@@ -62,7 +66,10 @@ def project(projector: Projector, rows: Rows, positions: Ints | None, in_full: b
 
 
 def estimable(projector: Projector, projection: Projection) -> Mask:
-    """Which rows obey every dependency among the columns, as the fitted rows did."""
+    """Say which rows obey every linear dependency among the columns, as the fitted rows did.
+
+    Only for those is the prediction the same whichever aliased column is dropped.
+    """
     slack = _ESTIMABLE_MARGIN * np.sqrt(projection.squared_lengths[0])
     broken = np.abs(projection.dependencies) > projector.tolerances[:, None] * slack
     return np.asarray(~broken.any(axis=0))

@@ -35,7 +35,7 @@ _LANES = _Lanes()
 
 @intrinsic
 def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
-    """a*b + c with one rounding, on three floats or three vectors."""
+    """Return a*b + c with one rounding, for three floats or three vectors."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         kind = arguments[0].type
@@ -48,17 +48,19 @@ def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
 
 @intrinsic
 def plus(_: Any, a: Any, b: Any) -> Any:
+    """Add two vectors, lane by lane."""
     return a(a, a), lambda context, builder, signature, arguments: builder.fadd(*arguments)
 
 
 @intrinsic
 def minus(_: Any, a: Any, b: Any) -> Any:
+    """Subtract the second vector from the first, lane by lane."""
     return a(a, a), lambda context, builder, signature, arguments: builder.fsub(*arguments)
 
 
 @intrinsic
 def spread(_: Any, value: Any) -> Any:
-    """A vector with one value in every lane."""
+    """Broadcast one float to every lane of a vector."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = ir.Constant(_VECTOR, ir.Undefined)
@@ -71,7 +73,7 @@ def spread(_: Any, value: Any) -> Any:
 
 @intrinsic
 def total(_: Any, vector: Any) -> Any:
-    """The sum of the lanes."""
+    """Return the sum of a vector's lanes, added pairwise in a fixed order."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector, half = arguments[0], WIDTH // 2
@@ -86,7 +88,7 @@ def total(_: Any, vector: Any) -> Any:
 
 @intrinsic
 def load(_: Any, array: Any, offset: Any) -> Any:
-    """The vector that starts `offset` elements into a contiguous array. Bounds are not checked."""
+    """Load the vector `offset` elements into a contiguous array. Bounds are not checked."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         data = context.make_array(signature.args[0])(context, builder, arguments[0]).data

@@ -43,7 +43,11 @@ class Coefficients(NamedTuple):
 
 
 class Solution(NamedTuple):
-    """In the solver's units: column j and the response are scaled by 2**-exponents[j or -1]."""
+    """The solved normal equations, with the factor that inference and predictions need.
+
+    It is in the solver's units: column j is scaled by 2**-exponents[j], and the response by
+    2**-exponents[-1].
+    """
 
     coefficients: Coefficients
     root: Floats  # (columns, rank): see `inverse_root`
@@ -171,7 +175,7 @@ def solve(
 
 
 def dependency(solution: Solution, aliased: int) -> dict[int, float]:
-    """The multipliers, in the caller's units, that make an aliased column from kept ones."""
+    """Return the multipliers, in the caller's units, that make an aliased column from kept ones."""
     multipliers = -solution.raw_remainders[:aliased, aliased]
     earlier = solution.root[:aliased, : np.searchsorted(solution.kept, aliased)]
     uncertainties = solution.blur[aliased] * np.abs(earlier).max(axis=1, initial=0.0)

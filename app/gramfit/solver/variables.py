@@ -78,7 +78,7 @@ def place(summary: Floats, always_centred: Mask) -> None:
 
 @helper
 def length_of(vector: Floats) -> float:
-    """The Euclidean length, for entries whose squares would overflow."""
+    """Return the Euclidean length, even where the squares of the entries would overflow."""
     largest = squares = 0.0
     for i in range(len(vector)):
         largest = max(largest, abs(vector[i]))
@@ -126,7 +126,7 @@ def summarise(
 
 @allocating
 def scaled(summary: Floats, field: int) -> Floats:
-    """One field of every variable in the solver's units, as double-double."""
+    """Return one row of a summary in the solver's units, as double-double (2, variables)."""
     result = np.zeros((2, summary.shape[1]))
     for variable in range(summary.shape[1]):
         result[0, variable] = math.ldexp(
@@ -137,7 +137,7 @@ def scaled(summary: Floats, field: int) -> Floats:
 
 @helper
 def pool(summary: Floats, first: Floats, second: Floats, share: float) -> None:
-    """`summarise` for two sets of rows, of which the second has `share` of the weight."""
+    """Merge two summaries but for origins and exponents. The second has `share` of the weight."""
     if share > 0.5:
         # Stepping from the heavier side keeps the mean on a row that outweighs all others.
         first, second, share = second, first, 1 - share

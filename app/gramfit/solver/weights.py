@@ -26,11 +26,13 @@ _EVEN_ENOUGH = 100.0
 
 @helper
 def scale_of(record: Floats) -> float:
+    """Return 2**-POWER, by which the caller's weights were multiplied before summing."""
     return math.ldexp(1.0, -int(record[POWER]))
 
 
 @helper
 def total_of(record: Floats) -> float:
+    """Return the sum of the scaled weights, which is the number of rows if there are none."""
     total: float = record[OTHERS]
     for place in range(HEAVIEST, len(record)):
         total += record[place]
@@ -81,7 +83,7 @@ def add_weights(record: Floats, part: Floats) -> None:
 
 @allocating
 def rounding_shares(record: Floats) -> Floats:
-    """The part of a column's rounding error that is left once 0, 1, 2, ... columns are fitted.
+    """Return the share of a column's rounding error left once 0, 1, 2, ... columns are fitted.
 
     A fit passes through a row that outweighs the others, and that row's rounding error with it.
     Without this, one heavy row at a large offset would make every column look like noise.

@@ -14,11 +14,15 @@ from gramfit.stats.influence import Influence
 
 
 class Test(NamedTuple):
+    """A test statistic with its upper-tail p-value. Both are NaN where the test is undefined."""
+
     statistic: float
     p_value: float
 
 
 class ResidualTests(NamedTuple):
+    """The tests for autocorrelation, heteroskedasticity and non-normality, in that order."""
+
     durbin_watson: float
     breusch_pagan: Test
     jarque_bera: Test
@@ -29,7 +33,10 @@ NO_TESTS = ResidualTests(math.nan, _NO_TEST, _NO_TEST)
 
 
 def variance_inflation(solution: Solution, centred: Floats) -> Floats:
-    """(columns,): about the mean if the model spans a constant. NaN where aliased or constant."""
+    """Return each column's variance inflation factor, or NaN if it is aliased or constant.
+
+    The factors are centred if the model spans a constant. `centred` is from `centred_gram`.
+    """
     gram = centred if solution.squares.spans_constant else solution.raw_gram
     lengths = np.sqrt(gram.diagonal()[:-1])
     defined = ~np.isnan(solution.coefficients.raw) & (lengths > 0)
@@ -49,6 +56,7 @@ class ResidualTally:
         self._steps = self._squares = 0.0
 
     def add(self, influence: Influence) -> None:
+        """Take in the next rows. Their order matters only to Durbin-Watson."""
         residuals = influence.residuals * np.sqrt(influence.weights) / self._sigma
         steps = np.diff(np.concatenate([self._last, residuals]))
         self._last = residuals[-1:]
@@ -66,6 +74,7 @@ class ResidualTally:
         add_vectors(self._auxiliary, np.vstack([constant, influence.directions, residuals**2]))
 
     def tests(self) -> ResidualTests:
+        """Return the three tests of all the rows so far."""
         return ResidualTests(
             self._steps / self._squares, self._breusch_pagan(), self._jarque_bera()
         )

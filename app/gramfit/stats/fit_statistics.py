@@ -17,7 +17,10 @@ _LOG_2_PI = math.log(2 * math.pi)
 
 
 class CoefficientTable(NamedTuple):
-    """Each field has a number for each column: as a list, or an array with any leading axes."""
+    """The coefficients with their standard errors, t values and confidence intervals.
+
+    Each field has a number for each column: as a list, or an array with any leading axes.
+    """
 
     estimate: Any
     std_error: Any
@@ -28,7 +31,7 @@ class CoefficientTable(NamedTuple):
 
 
 class FitStatistics(NamedTuple):
-    """The fit as a whole."""
+    """The statistics of a whole fit. An estimator leaves NaN in those that it does not define."""
 
     n: float
     rank: float

@@ -45,11 +45,12 @@ def classical_sigma(squares: float, df: float) -> float:
 
 
 def classical_covariance(solution: Solution, df: float) -> Covariance:
+    """Return σ²(X'WX)⁻¹, with σ² estimated as the residual sum of squares over `df`."""
     return Covariance(classical_sigma(solution.squares.residual, float(df)), df)
 
 
 def t_quantiles(dfs: Floats, confidence: float) -> Floats:
-    """NaN where there are no degrees of freedom."""
+    """Return the two-sided critical value of Student's t for each of `dfs`, or NaN for 0 df."""
     distinct, positions = np.unique(dfs, return_inverse=True)
     # From the lower tail, where a confidence next to 1 keeps its digits.
     quantiles = -np.asarray(special.stdtrit(distinct, (1 - confidence) / 2), np.float64)
@@ -58,6 +59,7 @@ def t_quantiles(dfs: Floats, confidence: float) -> Floats:
 
 @lru_cache(maxsize=1024)
 def t_quantile(df: float, confidence: float) -> float:
+    """Return how many standard errors a two-sided interval reaches either way, or NaN for 0 df."""
     return float(t_quantiles(np.array([df], np.float64), confidence)[0])
 
 
@@ -77,7 +79,11 @@ def f_p_value(f: float, tested: float, df: float) -> float:
 
 
 def spread_along(errors: Covariance, directions: Floats, lengths: Floats) -> Floats:
-    """The standard error of the fit along each of `directions` (rank, any), of given `lengths`."""
+    """Return the standard error of the fit along each of `directions` (rank, any).
+
+    `lengths` are their Euclidean lengths. The result is NaN along a direction that involves one
+    whose variance has no estimate.
+    """
     if errors.root is None:
         return errors.sigma * lengths
     units = directions / np.where(lengths > 0, lengths, 1.0)
@@ -90,17 +96,18 @@ def spread_along(errors: Covariance, directions: Floats, lengths: Floats) -> Flo
 
 
 def effects(solution: Solution, column: int) -> Floats:
-    """(rank,): a working column's coordinates in the orthonormal directions."""
+    """Return a working column's coordinates (rank,) in the orthonormal directions: QR's Q'y."""
     kept = solution.kept
     return np.asarray(solution.reduced[kept, column] / np.sqrt(solution.factor.pivots[0, kept]))
 
 
 def response_effects(solution: Solution) -> Floats:
+    """Return the response's `effects`, shifted to its origin if the model spans a constant."""
     return effects(solution, SHIFTED_RESPONSE if solution.squares.spans_constant else RESPONSE)
 
 
 def root_exponent(solution: Solution, moments: Moments) -> int:
-    """The power of two that takes the root of a sum of squares of the response to its own units."""
+    """Return the power of two that takes σ, or a like root of squares, to the caller's units."""
     return int(solution.exponents[-1]) + moments.weight_power // 2
 
 

@@ -17,7 +17,7 @@ from gramfit.table import Labels
 
 
 class Influence(NamedTuple):
-    """Some of the fit's rows, in order and in the solver's units."""
+    """The residuals and leverage of some of a fit's rows, in order and in the solver's units."""
 
     rows: Ints  # their numbers in the table
     clusters: Labels | None
@@ -41,7 +41,7 @@ def influence_of(
     clusters: Labels | None,
     times: Floats,
 ) -> Influence:
-    """Measure some rows, which have been projected on a solution."""
+    """Return the residuals and leverage of rows that have been projected on a solution."""
     factor = solution.factor
     residuals, leverage, one_minus_leverage, without = _measures(
         projection.residuals,
@@ -108,7 +108,7 @@ def _measures(
 def deletion_measures(
     influence: Influence, sigma: float, rank: int, df: float
 ) -> tuple[Floats, Floats]:
-    """Cook's distance and the externally studentized residual, NaN where undefined."""
+    """Return Cook's distance and the externally studentized residual, NaN where undefined."""
     one_minus_leverage = np.where(
         influence.one_minus_leverage > 0, influence.one_minus_leverage, np.nan
     )

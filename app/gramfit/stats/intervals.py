@@ -16,7 +16,7 @@ PREDICTION_ROWS = 6
 
 
 class Margin(NamedTuple):
-    """What turns a spread into an interval. `sigma` is in the solver's units."""
+    """What turns a standard error into an interval. `sigma` is in the solver's units."""
 
     sigma: float
     quantile: float
@@ -93,7 +93,10 @@ def lost_predictions(tables: Floats, weights: Floats, has_inference: bool) -> Ma
 def mark_extrapolated(
     flags: Mask, values: Floats, positions: Ints, summary: Floats, inputs: int
 ) -> None:
-    """Column i of `values` is for `flags[positions[i]]`. The first variables are the inputs."""
+    """Flag the rows in which one of the first `inputs` variables is outside its fitted range.
+
+    Column i of `values` belongs to `flags[positions[i]]`.
+    """
     for variable in range(inputs):
         for i in range(len(positions)):
             inside = summary[MINIMUM, variable] <= values[variable, i] <= summary[MAXIMUM, variable]

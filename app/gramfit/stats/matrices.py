@@ -18,7 +18,7 @@ from gramfit.stats.inference import Covariance, spread_along
 
 
 def covariance(solution: Solution, errors: Covariance) -> Floats:
-    """(columns, columns), NaN in the rows and columns of aliased terms."""
+    """Return the coefficients' covariance matrix, with NaN for aliased columns."""
     lengths = solution.unit_errors
     spreads = spread_along(errors, solution.root.T, lengths)
     spreads[np.isnan(solution.coefficients.raw)] = np.nan
@@ -34,7 +34,7 @@ def covariance(solution: Solution, errors: Covariance) -> Floats:
 
 
 def normal_equations(solution: Solution, moments: Moments) -> tuple[Floats, Floats]:
-    """X'WX and X'Wy."""
+    """Return X'WX and X'Wy of the raw columns. Entries within the sums' own error are 0."""
     lengths = np.sqrt(np.abs(solution.raw_gram.diagonal()))
     noise = np.abs(solution.raw_gram) <= np.outer(SUM_ERROR * lengths, SUM_ERROR * lengths)
     gram = np.where(noise, 0.0, solution.raw_gram)
@@ -43,15 +43,15 @@ def normal_equations(solution: Solution, moments: Moments) -> tuple[Floats, Floa
 
 
 def centred_gram(columns: Columns, deviations: Ints, moments: Moments) -> Floats:
-    """Of the raw columns and the response about their means, in the solver's units.
+    """Return the Gram matrix of the raw columns and the response about their weighted means.
 
-    A constant column's row and column are zero.
+    It is in the solver's units. A constant column's row and column are zero.
     """
     return _centred(columns.products, deviations, moments.sums, moments.summary)
 
 
 def correlation(centred: Floats) -> Floats:
-    """NaN wherever a column is constant."""
+    """Return Pearson's correlations from a centred Gram matrix, NaN for a constant column."""
     lengths = np.sqrt(centred.diagonal())
     lengths[lengths == 0] = np.nan
     matrix: Floats = np.clip(centred / lengths / lengths[:, None], -1.0, 1.0)

@@ -24,7 +24,10 @@ def _scores(influence: Influence, inflation: Floats | float = 1.0) -> Floats:
 
 
 class Heteroskedastic:
-    """HC0, HC1 (times n/(n-k)), HC2 (each e² over 1-h) and HC3 (over its square)."""
+    """Gathers White's sandwich, which allows each row its own variance.
+
+    HC0 weights each row by e², HC1 by e² n/(n-k), HC2 by e²/(1-h) and HC3 by e²/(1-h)².
+    """
 
     def __init__(self, kind: ErrorKind, rank: int) -> None:
         self._kind = kind
@@ -57,7 +60,9 @@ class Heteroskedastic:
 
 
 class NeweyWest:
-    """Bartlett's weight 1 - j/(lags+1) is the share of windows of lags+1 rows that hold two rows j
+    """Gathers the Newey-West (HAC) sandwich from rows in time order, with no small-sample factor.
+
+    Bartlett's weight 1 - j/(lags+1) is the share of windows of lags+1 rows that hold two rows j
     apart. Summing over windows takes the same time for any number of lags.
     """
 
@@ -99,7 +104,10 @@ def _add_by_cluster(totals: Floats, clusters: Ints, scores: Floats) -> None:
 
 
 class Clustered:
-    """With the factor G/(G-1) * (n-1)/(n-k), and G-1 degrees of freedom."""
+    """Gathers the cluster-robust sandwich (CR1) from each cluster's total of the scores.
+
+    For G clusters it has the factor G/(G-1) * (n-1)/(n-k), and G-1 degrees of freedom.
+    """
 
     def __init__(self, column: str, rank: int) -> None:
         self._column = column

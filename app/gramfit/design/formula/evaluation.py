@@ -22,6 +22,8 @@ _STEP = 2.0**-52
 
 
 class Inexact(NamedTuple):
+    """Computed values, each with a first-order bound on its absolute rounding error."""
+
     values: Floats
     errors: Floats
 
@@ -35,13 +37,16 @@ class UndefinedError(Exception):
 
 
 def evaluate(expression: Expression, columns: Mapping[str, Numbers]) -> Inexact:
-    """Columns have no missing values. A constant comes back as arrays of length 1."""
+    """Compute an expression in every row, or raise UndefinedError at a value that is not finite.
+
+    The columns must have no missing values. A constant comes back as arrays of length 1.
+    """
     with np.errstate(all="ignore"):
         return _checked(expression, columns)
 
 
 def constant_of(expression: Expression) -> float | None:
-    """The value of an expression that uses no column, if it has one."""
+    """Return the value of an expression, or None if it uses a column or is undefined."""
     try:
         return None if columns_in(expression) else float(evaluate(expression, {}).values[0])
     except UndefinedError:

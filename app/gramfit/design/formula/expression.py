@@ -9,7 +9,7 @@ _BINDING = {"sum": 1, "product": 2, "negative": 3, "power": 4}
 
 
 class Expression(NamedTuple):
-    """One node. Sums and products are flat, so that depth is only ever real nesting.
+    """A node of an expression tree. Sums and products are flat, so depth is only real nesting.
 
     op             args         text                 value
     column                      its name
@@ -30,33 +30,36 @@ ONE = Expression("number", text="1", value=1.0)
 
 
 def column(name: str) -> Expression:
+    """Return the expression that reads one of the table's columns."""
     return Expression("column", text=name)
 
 
 def nodes(expression: Expression) -> Iterator[Expression]:
+    """Yield an expression and all its subexpressions, each before its own arguments."""
     yield expression
     for argument in expression.args:
         yield from nodes(argument)
 
 
 def columns_in(expression: Expression) -> list[str]:
+    """Return the columns that an expression reads, each once and from left to right."""
     return list(dict.fromkeys(node.text for node in nodes(expression) if node.op == "column"))
 
 
 def number_text(value: float) -> str:
-    """The shortest spelling that reads back as the same number."""
+    """Return the shortest spelling that reads back as the same number."""
     return repr(value).removesuffix(".0")
 
 
 def formula_name(name: str) -> str:
-    """A column's name as a formula needs it."""
+    """Write a column's name as a formula needs it, in backticks unless it is a plain name."""
     if _PLAIN_NAME.fullmatch(name) and name != "pi":
         return name
     return "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`"
 
 
 def written(expression: Expression, beside: str = "") -> str:
-    """In formula syntax, with brackets if it is to be an operand of the operation `beside`."""
+    """Write an expression in formula syntax, bracketed if need be as an operand of `beside`."""
     op, args, text, value = expression
     if op == "column":
         return formula_name(text)
@@ -82,5 +85,6 @@ def written(expression: Expression, beside: str = "") -> str:
 
 
 def oscillates(expression: Expression) -> bool:
+    """Say whether an expression has a sine or cosine anywhere within it."""
     waves = ("sin", "cos", "sine", "cosine")
     return expression.op in waves or any(map(oscillates, expression.args))

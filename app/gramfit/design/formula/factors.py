@@ -27,6 +27,7 @@ _TARGET_FUNCTIONS = ("log", "log2", "log10", "log1p", "sqrt")
 
 
 def target_of(node: Node) -> Expression:
+    """Read a formula's left side: a column, or one of the transformations that can be undone."""
     target = arithmetic(node)
     inner = target
     if target.op in _TARGET_FUNCTIONS:
@@ -42,6 +43,7 @@ def target_of(node: Node) -> Expression:
 
 
 def factor_of(node: Node, time_unit: TimeUnit, limits: Limits) -> Factor:
+    """Read one operand of a term: a category, poly(), fourier() or arithmetic on columns."""
     if node.kind == "call" and node.text in ("C", "factor", "lower"):
         return _category(node)
     if node.kind == "call" and node.text == "poly":
@@ -59,7 +61,7 @@ def factor_of(node: Node, time_unit: TimeUnit, limits: Limits) -> Factor:
 
 
 def raised(factor: Factor, exponent: Node, limits: Limits) -> Factor | None:
-    """A single numeric column to a power. None for anything else, where ^ crosses terms."""
+    """Raise a factor of one numeric column to a power. Return None where ^ crosses terms."""
     if len(factor.parts) != 1:
         return None
     power, (name, powers) = whole_number(exponent, "a power of a term"), factor.parts[0]
@@ -74,12 +76,14 @@ def raised(factor: Factor, exponent: Node, limits: Limits) -> Factor | None:
 
 
 def check_degree(degree: int, limits: Limits, option: str = "formula") -> None:
+    """Refuse a power above the limit, and blame `option` for it."""
     if degree > limits.max_degree:
         what = f"The model has a power of {min(degree, 10**9):,}"
         raise limits.exceeded("max_degree", what, "Use a lower degree.", option=option)
 
 
 def whole_number(node: Node, role: str) -> int:
+    """Read a literal whole number of 1 or more. `role` names it in the refusal of anything else."""
     value = float(node.text) if node.kind == "number" else 0.0
     if value < 1 or not value.is_integer():
         hint = " For any other power, write I(x^0.5)." if "power" in role else ""
@@ -88,6 +92,7 @@ def whole_number(node: Node, role: str) -> int:
 
 
 def arithmetic(node: Node) -> Expression:
+    """Turn syntax into an expression, in which operators are arithmetic, as they are inside I()."""
     kind, position, text, children = node
     if kind == "name" and text == "pi":
         return Expression("number", text="pi", value=math.pi)

@@ -12,6 +12,11 @@ Map = Callable[[Floats], Floats]
 
 
 class Function(NamedTuple):
+    """An elementwise function, with what rank checks and inverse prediction need to know of it.
+
+    `needs` completes the refusal of a value outside its domain, as in "log needs a value above 0".
+    """
+
     apply: Map
     # From the argument, its error and the result to the result's error, to first order.
     carry: Callable[[Floats, Floats, Floats], Floats]

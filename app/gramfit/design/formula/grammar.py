@@ -43,6 +43,8 @@ _NESTING = {"group", "call", "signed", "power"}
 
 
 class Node(NamedTuple):
+    """A node of a formula's syntax tree, with the position in the text at which it begins."""
+
     kind: str  # a rule's name, or a token's in lower case
     position: int
     text: str = ""  # a token's content, a call's name, or an operator for each operand
@@ -50,6 +52,7 @@ class Node(NamedTuple):
 
 
 def invalid(position: int, problem: str) -> GramfitError:
+    """Return the refusal of a formula, which points to the character at `position`."""
     detail = f"The formula has a fault at position {position}: {problem}"
     return GramfitError("invalid_formula", detail, option="formula", position=position)
 
@@ -60,7 +63,7 @@ def _parser() -> lark.Lark:
 
 
 def parse(formula: str, limits: Limits) -> tuple[Node, Node]:
-    """The left and right sides."""
+    """Return the syntax trees of a formula's left and right sides, or refuse its syntax."""
     if len(formula) > limits.max_formula_length:
         what = f"The formula has {len(formula):,} characters"
         remedy = "A dot stands for all other columns."

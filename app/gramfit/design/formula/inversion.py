@@ -14,11 +14,11 @@ Ends = Mapping[str, Numbers]  # the column's smallest and largest value
 
 
 class NotMonotoneError(Exception):
-    pass
+    """The expression is not known to be monotone over the data, so it cannot be inverted."""
 
 
 def invert(expression: Expression, intervals: Floats, ends: Ends) -> Floats:
-    """The column's values at which the expression takes `intervals`.
+    """Return the column's values at which the expression takes `intervals`.
 
     Row 0 holds values, and each further pair of rows their lower and upper bounds. A value that
     the expression never takes gives NaN. A bound past its range gives the edge of the domain,
