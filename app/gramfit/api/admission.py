@@ -69,6 +69,7 @@ class Admission:
         self.freed = threading.Condition()
         self.growing: AdmittedJob | None = None  # a stream that is waiting for more memory
         self.on_admit: Callable[[], None] = lambda: None
+        self.on_growth: Callable[[int], None] = lambda size: None  # before a job takes more
 
     def is_contended(self) -> bool:
         """Say whether some request is waiting for what others hold."""
@@ -143,11 +144,13 @@ class AdmittedJob:
         """Count `size` bytes for a purpose, which holds the most that it has asked for."""
         admission = self._admission
         with admission.freed:
-            more = size - self._purposes.get(purpose, 0)
-            if more <= 0:
+            held = self._purposes.get(purpose, 0)
+            # What another of its threads has asked for may not have been granted.
+            if size <= held and self._needed <= self._taken:
                 return
             self.raise_if_cancelled()
-            self._purposes[purpose], self._needed = size, self._needed + more
+            self._purposes[purpose] = max(size, held)
+            self._needed += max(size - held, 0)
             if self._needed > admission.memory:
                 detail = (
                     f"The request needs about {self._needed:,} bytes of memory, which is more than "
@@ -159,6 +162,7 @@ class AdmittedJob:
                 self._wait_for_room()
             admission.reserved += max(self._needed - self._taken, 0)
             self._taken = max(self._taken, self._needed)
+        admission.on_growth(size - held)
 
     def raise_if_cancelled(self) -> None:
         """Raise if the client has gone."""

@@ -19,15 +19,18 @@ _HEADERS: dict[ErrorCode, dict[str, str]] = {
 
 
 def headers_for(error: GramfitError) -> Mapping[str, str]:
+    """Return the headers that HTTP expects beside this kind of refusal."""
     return _HEADERS.get(error.code, {})
 
 
 def internal_error() -> GramfitError:
+    """Return the error that stands for a failure of the service, and tells nothing of it."""
     detail = "The service failed. Please report the X-Request-ID of this reply."
     return GramfitError("internal_error", detail)
 
 
 def refusal(error: GramfitError, headers: Mapping[str, str] | None = None) -> Response:
+    """Return an error as its response."""
     problem = problem_of(error)
     return Response(encode(problem), problem["status"], headers or headers_for(error), MEDIA_TYPE)
 
@@ -47,6 +50,8 @@ async def _own_error(request: Request, error: Exception) -> Response:
 
 
 def install(app: FastAPI) -> None:
-    app.add_exception_handler(HTTPException, _routing_error)
+    """Answer the service's errors as problems. Those of a host's dependencies stay FastAPI's."""
+    for status in (404, 405):
+        app.add_exception_handler(status, _routing_error)
     app.add_exception_handler(GramfitError, _own_error)
     app.add_exception_handler(Exception, _own_error)

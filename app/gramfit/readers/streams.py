@@ -29,6 +29,7 @@ codecs.register_error(
 def unreadable(
     what: str, remedy: str = "Check that it is whole, and send it again."
 ) -> GramfitError:
+    """Return the refusal of a body that is not what its format says."""
     return GramfitError("malformed_body", f"{what}. {remedy}")
 
 
@@ -52,7 +53,7 @@ class _Bounded(io.RawIOBase):
 
 
 def opened(source: Stream, gzipped: bool, limits: Limits, limit: str) -> Stream:
-    """Reading it past the named limit is refused."""
+    """Return the decompressed stream. Reading it past the named limit is refused."""
     if not gzipped and source.seekable():
         start = source.tell()
         limits.check_size(limit, source.seek(0, io.SEEK_END) - start)
@@ -63,6 +64,7 @@ def opened(source: Stream, gzipped: bool, limits: Limits, limit: str) -> Stream:
 
 
 def whole(stream: Stream) -> memoryview:
+    """Read a stream into memory, which is reserved as it grows."""
     held = bytearray()
     while chunk := stream.read(CHUNK_BYTES):
         reserve("body", len(held) + len(chunk))
@@ -71,11 +73,12 @@ def whole(stream: Stream) -> memoryview:
 
 
 def temporary_file(cleanup: ExitStack) -> Stream:
-    """It has no name, so not even a crash can leave it behind."""
+    """Return a file that has no name, so that not even a crash can leave it behind."""
     return cleanup.enter_context(tempfile.TemporaryFile(prefix="gramfit-"))
 
 
 def seekable(stream: Stream, cleanup: ExitStack) -> Stream:
+    """Return the stream if it can seek, and else a copy of it on disk."""
     if stream.seekable():
         return stream
     spool = temporary_file(cleanup)
@@ -85,7 +88,7 @@ def seekable(stream: Stream, cleanup: ExitStack) -> Stream:
 
 
 def text_chunks(stream: Stream, charset: str | None) -> Iterator[tuple[bytes, bool]]:
-    """As UTF-8 with plain line ends, each with whether it is the last."""
+    """Yield chunks of UTF-8 with plain line ends, each with whether it is the last."""
     encoding = webencodings.lookup(charset or "utf-8")
     if encoding is None:
         detail = f"The charset {quoted(charset or '')} is not supported. Send UTF-8."

@@ -89,6 +89,8 @@ def _curve(design: Design, terms: Sequence[tuple[float, float, str]], large_offs
         for value, size, factors in terms
         if size == size
     ]
+    if not terms or terms[0][2]:  # the intercept could not be estimated
+        return f"exp({_sum(terms)})"
     (log_a, size, _), *slope = terms
     power = design.spec.options.curve == "power"
     if not abs(log_a) < 708 or (power and large_offset):

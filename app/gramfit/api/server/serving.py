@@ -64,8 +64,10 @@ def tuned_app() -> "ASGIApp":
     sys.setswitchinterval(_SWITCH_SECONDS)
     app = create_app()
     dispatcher = app.state.gateway.dispatcher
-    most = dispatcher.admission.memory + _LIBRARY_BYTES
+    # The other half is left for reservations that have been made and not yet used.
+    most = dispatcher.admission.memory // 2 + _LIBRARY_BYTES
     dispatcher.after_work = partial(allocator.release_when_idle, most)
+    dispatcher.admission.on_growth = partial(allocator.make_room, most)
     app.state.gateway.readiness.on_warm = _settle
     return Shortcut(app)
 

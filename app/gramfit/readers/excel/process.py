@@ -3,6 +3,7 @@
 import atexit
 import io
 import os
+import signal
 import subprocess
 import sys
 import zipfile
@@ -89,6 +90,10 @@ def _received(process: Any, notes: dict[str, Any], limits: Limits) -> Sheet:
 def _failure(process: Any, limits: Limits) -> GramfitError:
     if process.wait() == 1:
         return not_a_workbook()
+    # A sheet that is too large makes it abort. These signals come from outside.
+    if process.returncode in (-signal.SIGKILL, -signal.SIGTERM, -signal.SIGINT):
+        detail = "The service's reader of workbooks was stopped. Try again shortly."
+        return GramfitError("overloaded", detail)
     what, remedy = "The sheet spans too many cells", "Clear stray cells far from the table."
     return limits.exceeded("max_body_bytes", what, remedy)
 
