@@ -9,7 +9,7 @@ from gramfit.runtime.kernel_cache import cache_folder
 from tests.support.server import ROOT, serving
 
 
-def test_the_wheel_serves_a_fit_the_page_and_a_plot_with_no_home(tmp_path):
+def test_the_wheel_serves_a_fit_the_page_and_a_plot_beside_a_package_named_app(tmp_path):
     target, nowhere = tmp_path / "packages", tmp_path / "file" / "home"
     nowhere.parent.touch()
     build = [
@@ -24,6 +24,9 @@ def test_the_wheel_serves_a_fit_the_page_and_a_plot_with_no_home(tmp_path):
     ]
     subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
     shutil.unpack_archive(next(tmp_path.glob("*.whl")), target, "zip")
+    assert {path.name.partition("-")[0] for path in target.iterdir()} == {"gramfit"}
+    (target / "app").mkdir()
+    (target / "app" / "__init__.py").write_text("raise SystemExit('another project was imported')")
     homes = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME"), nowhere)
     with serving(cwd=target, GRAMFIT_CACHE_DIR=Path(cache_folder()).parent, **homes) as server:
         assert (

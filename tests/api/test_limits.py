@@ -3,13 +3,12 @@
 import gzip
 import io
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pytest
 
-from tests.support.server import problem_in, serving
+from tests.support.server import peak_bytes, problem_in, serving
 from tests.support.tables import WRITERS, as_arrow, as_parquet, as_workbook
 
 JSON, CSV, _, NDJSON, STREAM, ARROW, PARQUET, XLSX, *_ = WRITERS
@@ -142,5 +141,4 @@ def test_bodies_that_expand_are_refused_in_little_memory():
             }
             response = server.client.post("/v1/fit", content=body, headers=headers)
             assert response.status_code == status, (media_type, response.text)
-        peak = Path(f"/proc/{server.process.pid}/status").read_text().partition("VmHWM:")[2]
-        assert int(peak.split()[0]) < 700_000  # kB, where the bodies would take gigabytes
+        assert peak_bytes(server) < 700_000 * 1024  # where the bodies would take gigabytes

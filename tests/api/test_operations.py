@@ -1,10 +1,11 @@
-"""Keys, admission, stalls, logs, metrics and shutting down."""
+"""Keys, stalls, logs, metrics and shutting down."""
 
 import json
+import os
 import signal
-import socket
-import time
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -12,36 +13,11 @@ import pytest
 
 from gramfit.runtime import resources
 from gramfit.settings import Settings
-from tests.support.server import problem_in, serving
+from tests.support.server import metric, problem_in, serving, upload, wait_for
+from tests.support.tables import as_workbook
 
 POINTS = [[0, 1], [1, 3], [2, 6]]
 CSV = {"content-type": "text/csv"}
-
-
-@contextmanager
-def upload(server, begun=b"x,y\n0,1\n", length=100_000, media_type="text/csv", path="/v1/fit"):
-    """A request whose body has only begun."""
-    with socket.create_connection(
-        ("127.0.0.1", httpx.URL(server.url).port), timeout=30
-    ) as connection:
-        head = (
-            f"POST {path} HTTP/1.1\r\nHost: a\r\nContent-Type: {media_type}\r\nContent-Length: "
-            f"{length}\r\n\r\n"
-        )
-        connection.sendall(head.encode() + begun)
-        yield connection
-
-
-def metric(server, start):
-    lines = server.client.get("/metrics").text.splitlines()
-    return sum(float(line.split()[-1]) for line in lines if line.startswith(start))
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def test_keys_are_checked_before_the_body_is_read():
@@ -77,24 +53,6 @@ def test_keys_are_checked_before_the_body_is_read():
 def test_cors_is_off_by_default(client):
     response = client.post("/v1/fit", json=POINTS, headers={"origin": "https://app.example"})
     assert "access-control-allow-origin" not in response.headers
-
-
-@pytest.mark.parametrize(
-    "setting", [{"GRAMFIT_MAX_IN_FLIGHT": 1}, {"GRAMFIT_MAX_MEMORY_BYTES": 10**7}]
-)
-def test_past_admission_there_is_a_503_and_small_fits_go_on(setting):
-    large = json.dumps(POINTS).ljust(4 * 10**6)
-    with serving(**setting) as server:
-        with upload(server, b"[", 8 * 10**6, "application/json"):
-            wait_for(lambda: metric(server, "gramfit_in_flight") == 1)
-            refused = server.client.post("/v1/fit", content=large)
-            problem_in(refused, 503, "overloaded")
-            assert refused.headers["retry-after"] == "1"
-            assert server.client.post("/v1/fit", json=POINTS).status_code == 200
-        wait_for(
-            lambda: metric(server, "gramfit_in_flight") + metric(server, "gramfit_reserved") == 0
-        )
-        assert server.client.post("/v1/fit", content=large).status_code == 200
 
 
 def test_a_stalled_upload_times_out():
@@ -134,7 +92,7 @@ def test_a_client_that_goes_away_stops_its_work(server):
 
 def test_sigterm_finishes_the_requests_in_flight():
     with serving() as server, upload(server, length=100_012) as connection:
-        wait_for(lambda: metric(server, "gramfit_in_flight") == 1)
+        server.client.get("/healthz")  # by when the upload's head has been read
         server.process.send_signal(signal.SIGTERM)
         wait_for(lambda: "Shutting down" in server.log.read_text())
         connection.sendall(b"1,3\n" * 25_001)
@@ -226,3 +184,77 @@ def test_settings_as_people_and_kubernetes_write_them(monkeypatch):
         10**12,
         2**28,
     )
+
+
+def test_the_platforms_port_is_used_unless_the_services_own_is_set(monkeypatch):
+    monkeypatch.setenv("PORT", "9001")
+    assert Settings().port == 9001
+    monkeypatch.setenv("GRAMFIT_PORT", "9002")
+    assert Settings().port == 9002
+
+
+def test_a_dripping_upload_does_not_hold_up_sigterm():
+    with serving(GRAMFIT_SHUTDOWN_SECONDS=1) as server, upload(server) as connection:
+        server.client.get("/healthz")
+        server.process.send_signal(signal.SIGTERM)
+
+        def has_ended():
+            with suppress(OSError):
+                connection.sendall(b"1")
+            return server.process.poll() is not None
+
+        wait_for(has_ended)
+
+
+def test_a_traceparent_is_logged_only_if_it_is_one(server):
+    trace = f"00-{'ab' * 16}-{'cd' * 8}-01"
+    for name, value in (("traced", trace), ("untraced", "private")):
+        headers = {"traceparent": value, "x-request-id": name}
+        server.client.post("/v1/fit", json=POINTS, headers=headers)
+    wait_for(lambda: "untraced" in server.log.read_text())
+    lines = {
+        line.get("request_id"): line
+        for line in map(json.loads, server.log.read_text().splitlines())
+    }
+    assert [lines[name].get("traceparent") for name in ("traced", "untraced")] == [trace, None]
+
+
+def test_a_killed_workers_gauges_are_forgotten():
+    points = json.dumps([[i, i % 7] for i in range(1_000_000)]).encode()
+    path = "/v1/fit?formula=y~fourier(x,1000003,499)&standard_errors=HC3"
+    with serving("--workers", "2") as server:
+        wait_for(lambda: server.log.read_text().count("Ready to fit") == 2)
+        with upload(server, points, len(points), "application/json", path):
+            wait_for(lambda: metric(server, "gramfit_in_flight") == 1)
+            for child in children_of(server):
+                if b"spawn_main" in Path(f"/proc/{child}/cmdline").read_bytes():
+                    os.kill(child, signal.SIGKILL)
+
+        def is_forgotten():
+            with suppress(httpx.TransportError):
+                return metric(server, "gramfit_in_flight") == 0
+
+        wait_for(is_forgotten)
+
+
+def children_of(server):
+    lists = Path(f"/proc/{server.process.pid}/task").glob("*/children")
+    return [int(child) for path in lists for child in path.read_text().split()]
+
+
+def test_a_killed_reader_of_workbooks_is_not_blamed_on_the_caller():
+    workbook = as_workbook(data=[["x", "y"], *POINTS])
+    with serving() as server, ThreadPoolExecutor() as pool:
+        post = partial(server.client.post, "/v1/fit", files={"file": ("a.xlsx", workbook)})
+        assert post().status_code == 200
+        [child] = [
+            child
+            for child in children_of(server)
+            if b"export.py" in Path(f"/proc/{child}/cmdline").read_bytes()
+        ]
+        os.kill(child, signal.SIGSTOP)
+        waiting = pool.submit(post)
+        wait_for(lambda: metric(server, "gramfit_reserved_bytes") > 2**26)
+        os.kill(child, signal.SIGKILL)
+        problem_in(waiting.result(), 503, "overloaded")
+        assert post().status_code == 200

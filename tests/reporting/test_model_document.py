@@ -255,3 +255,27 @@ def test_a_level_that_has_faded_keeps_its_estimate_or_is_null(old, new, power):
         )
     found = [field(reply, "estimate")[2], *reply["predictions"]["value"]]
     assert_digits(found, [100, 102.9] if power < 290 else [None, None], 13)
+
+
+@pytest.mark.parametrize("curve", ["exponential", "power", "logarithmic"])
+@pytest.mark.parametrize("value", [0.0, -1.0, 1e300])
+def test_a_forged_curve_is_written_up_or_refused(curve, value):
+    model = model_of(points=[[1, 2], [2, 5], [3, 7]], curve=curve)
+    numbers = np.frombuffer(base64.b64decode(model["moments"]))
+    changes = [
+        {"specification": {**model["specification"], **change}}
+        for change in ({"formula": "y ~ 1"}, {"formula": "y ~ 0 + x"}, {"features": ["x", "x"]})
+    ]
+    for index in range(len(numbers)):
+        forged = np.where(np.arange(len(numbers)) == index, value, numbers)
+        changes.append({"moments": base64.b64encode(forged).decode()})
+    for change in changes:
+        resealed = {**model, **change}
+        resealed["checksum"] = checksum_of(resealed)
+        with suppress(GramfitError), np.errstate(all="ignore"):
+            assert merge(models=[resealed])["equation"].startswith(("y = ", "log(y) = "))
+
+
+def test_models_with_different_penalties_are_not_merged():
+    models = [model_of(points=[[1, 2], [2, 5], [3, 7]], ridge=ridge) for ridge in (1, 2)]
+    assert "their ridge" in refusal(merge, models=models).detail

@@ -1,13 +1,17 @@
 """No request may wait for the compiler."""
 
 import gc
+import os
+import shutil
+import subprocess
 
 import numpy as np
 from numba.core.dispatcher import Dispatcher
 from numba.core.runtime import _nrt_python, rtsys
 
+from gramfit.runtime.kernel_cache import cache_folder
 from tests.support.calls import fit, fit_file, groups, merge, predict, rolling
-from tests.support.server import serving
+from tests.support.server import GRAMFIT, serving
 from tests.support.tables import FORMULA, TABLE, WRITERS
 
 
@@ -61,3 +65,20 @@ def test_it_serves_with_nowhere_to_keep_the_cache(tmp_path):
     with serving(GRAMFIT_CACHE_DIR=tmp_path / "file" / "cache") as server:
         reply = server.client.post("/v1/fit", json=[[0, 1], [1, 3], [2, 5]]).json()
     assert reply["equation"] == "y = 1 + 2*x"
+
+
+def test_a_damaged_cache_heals(tmp_path):
+    folder = shutil.copytree(cache_folder(), tmp_path / cache_folder().name)
+    kernels = sorted(folder.glob("solver.*.bin"), key=lambda path: path.stat().st_size)
+    first = kernels[0].name.partition("-")[0]
+    second = next(path.name.partition("-")[0] for path in kernels if first not in path.name)
+    for path in folder.glob(f"{first}-*"):
+        path.write_bytes(path.read_bytes()[:100])
+    for path in folder.glob(f"{second}-*"):
+        path.write_bytes(path.read_bytes()[:999] + bytes(4096) + path.read_bytes()[5095:])
+    damaged = {path: path.read_bytes() for path in folder.glob("solver.*.bin")}
+    subprocess.run(
+        [*GRAMFIT, "warm-up"], env={**os.environ, "GRAMFIT_CACHE_DIR": tmp_path}, check=True
+    )
+    healed = {path.name.partition("-")[0] for path in damaged if path.read_bytes() != damaged[path]}
+    assert healed == {first, second}

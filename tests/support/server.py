@@ -69,3 +69,34 @@ def problem_in(response, status, code):
     assert (problem["code"], problem["status"]) == (code, status), problem
     assert all(problem[key] for key in ("type", "title", "detail"))
     return problem
+
+
+@contextmanager
+def upload(server, begun=b"x,y\n0,1\n", length=100_000, media_type="text/csv", path="/v1/fit"):
+    """A request whose body has only begun."""
+    with socket.create_connection(
+        ("127.0.0.1", httpx.URL(server.url).port), timeout=30
+    ) as connection:
+        head = (
+            f"POST {path} HTTP/1.1\r\nHost: a\r\nContent-Type: {media_type}\r\nContent-Length: "
+            f"{length}\r\n\r\n"
+        )
+        connection.sendall(head.encode() + begun)
+        yield connection
+
+
+def metric(server, start):
+    lines = server.client.get("/metrics").text.splitlines()
+    return sum(float(line.split()[-1]) for line in lines if line.startswith(start))
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def peak_bytes(server):
+    status = Path(f"/proc/{server.process.pid}/status").read_text()
+    return 1024 * int(status.partition("VmHWM:")[2].split()[0])

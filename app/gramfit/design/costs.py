@@ -4,12 +4,11 @@ A small request can multiply: terms by levels, powers by their divisors, names b
 product is counted here, from the specification and the levels alone.
 """
 
+import json
 import math
 from collections import Counter
 from collections.abc import Sequence
 from itertools import product
-
-import orjson
 
 from gramfit.design.coding import term_width
 from gramfit.design.layout import Piece, monomials_in, pieces_of, summed_columns
@@ -103,7 +102,7 @@ def check_batch(size: int, fits: int, held: int, limits: Limits, remedy: str) ->
 
 def text_bytes(texts: Sequence[str | None]) -> int:
     """Return the length of some texts in a reply."""
-    return len(orjson.dumps(texts))
+    return len(json.dumps(texts, ensure_ascii=False).encode(errors="replace"))
 
 
 def name_bytes(spec: Specification, levels: Sequence[Sequence[str]]) -> int:

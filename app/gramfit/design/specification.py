@@ -64,17 +64,17 @@ def specification_of(options: ModelOptions, limits: Limits) -> Specification:
     return _specified(options, options.formula.strip(), formula.target, intercept, terms)
 
 
-@remembered(lambda specs, *_: 200 * (len(specs) + len(specs[0].variables)))
-def with_responses(spec: Specification, count: int) -> tuple[Specification, ...]:
-    """Return the weighted model of a block of responses, and then that of each one alone.
+@remembered(lambda specs, *_: 200 * len(specs[1].variables))
+def with_responses(spec: Specification, count: int) -> tuple[Specification, Specification]:
+    """Return the model with weights, and that model for a block of responses.
 
-    An estimator gives their values, as the last variables.
+    An estimator gives the responses' values, as the last variables.
     """
     responses = tuple(Expression("response", text=str(index + 1)) for index in range(count))
     variables = {variable: i for i, variable in enumerate([*spec.variables, *responses])}
-    weighted = replace(spec, options=spec.options._replace(weighted=True), variables=variables)
-    blocks = [responses, *((response,) for response in responses)]
-    return tuple(replace(weighted, target=block[0], responses=block) for block in blocks)
+    weighted = replace(spec, options=spec.options._replace(weighted=True))
+    block = replace(weighted, target=responses[0], responses=responses, variables=variables)
+    return weighted, block
 
 
 def check_width(columns: int, limits: Limits, what: str) -> None:

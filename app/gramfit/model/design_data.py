@@ -8,7 +8,6 @@ import numpy as np
 
 from gramfit.arrays import Floats
 from gramfit.design.blocks import DesignBlock
-from gramfit.design.layout import Layout
 from gramfit.design.levels import check_levels
 from gramfit.design.periods import Periods
 from gramfit.design.specification import Specification, with_responses
@@ -46,9 +45,10 @@ class DesignData(NamedTuple):
         """Sum the rows again, under the weights and the block of responses that `step` gives.
 
         The design is summed once for them all. The result has the sums of each response in turn,
-        ready to be solved. `step` is called on several threads.
+        standing in for the target, so a fit of them is one of the model. `step` is
+        called on several threads.
         """
-        joint, *alone = with_responses(self.spec, responses)
+        weighted, joint = with_responses(self.spec, responses)
 
         def summed(block: DesignBlock) -> Sums:
             weights, values = step(block)
@@ -68,14 +68,18 @@ class DesignData(NamedTuple):
         for sums in ordered_map(summed, self.blocks()):
             total = merged(joint, total, sums, self.limits) if total else sums
         assert total is not None
-        return [DesignData(spec, _one(spec, total, self.limits), self.limits) for spec in alone]
+        alone = (_one(weighted, total, joint.variables[r], self.limits) for r in joint.responses)
+        return [DesignData(weighted, sums, self.limits) for sums in alone]
 
 
-def _one(spec: Specification, joint: Sums, limits: Limits) -> Sums:
-    """The sums of one response, out of those of its block."""
-    layout: Layout = layout_for(spec, joint.levels, joint.moments.rows, limits)
-    positions = layout.positions_in(joint.layout, [range(count) for count in layout.counts])
-    return Sums(joint.levels, layout, narrow(joint.moments, positions))
+def _one(spec: Specification, joint: Sums, response: int, limits: Limits) -> Sums:
+    """The sums of one response out of those of its block, with it in the target's place."""
+    variables = [response if v == spec.target else index for v, index in spec.variables.items()]
+    layout = layout_for(spec, joint.levels, joint.moments.rows, limits)
+    positions = layout.renamed_in(joint.layout, variables, range(len(joint.levels)))
+    moments = narrow(joint.moments, positions)
+    summary = moments.summary.take(variables, axis=1)
+    return Sums(joint.levels, layout, moments._replace(summary=summary))
 
 
 def design_data(

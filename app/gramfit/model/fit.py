@@ -85,12 +85,7 @@ def projected(fit: Fit, projector: Projector, block: DesignBlock) -> Projection:
 
 def linear_predictor(fit: Fit, block: DesignBlock) -> Floats:
     """Return Xβ for some rows, in the response's own units."""
-    spec, rows = fit.design.spec, block.values.shape[1]
-    # A fit of working responses has more variables than the rows do, and Xβ needs none of them.
-    absent = np.zeros((len(spec.variables) - len(block.values), rows))
-    lows = np.vstack([block.lows, absent]) if len(block.lows) else block.lows
-    padded = block._replace(values=np.vstack([block.values, absent]), lows=lows)
-    fitted = projected(fit, projector_for(fit), padded).fitted
+    fitted = projected(fit, projector_for(fit), block).fitted
     return np.asarray(unscale_all(fitted[None], int(fit.solution.exponents[-1]))[0])
 
 

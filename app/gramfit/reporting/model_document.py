@@ -48,7 +48,7 @@ class Saved(NamedTuple):
     def settings(self) -> dict[str, Any]:
         """Return the options that the model was fitted with, other than those of its terms."""
         given: dict[str, Any] = {**self.document["specification"]}
-        return {name: given[name] for name in _SETTINGS}
+        return {name: given.get(name, ESTIMATOR_DEFAULTS.get(name)) for name in _SETTINGS}
 
 
 def damaged(problem: str) -> GramfitError:
@@ -75,6 +75,10 @@ def model_document(fit: Fit, settings: Mapping[str, Any], dropped: int) -> Model
         **{name: settings.get(name, ESTIMATOR_DEFAULTS.get(name)) for name in _SETTINGS},
     }
     del specification["kinds"]
+    # An option that came after the format is left out at its default, as older documents have it.
+    for name in ModelSpecification.__optional_keys__:
+        if specification[name] == ESTIMATOR_DEFAULTS[name]:
+            del specification[name]
     document: ModelDocument = {
         "format": FORMAT,
         "specification": specification,
@@ -91,7 +95,7 @@ def model_document(fit: Fit, settings: Mapping[str, Any], dropped: int) -> Model
 def checksum_of(document: ModelDocument) -> str:
     """Return the checksum of the values, whatever their order and spelling."""
     specification: dict[str, Any] = {**document["specification"]}
-    for name in _FLOATS:
+    for name in specification.keys() & _FLOATS:
         specification[name] = f"{specification[name]:.9e}"
     content = {**document, "specification": specification, "checksum": None}
     return f"crc32:{zlib.crc32(orjson.dumps(content, option=orjson.OPT_SORT_KEYS)):08x}"

@@ -59,7 +59,7 @@ class RobustErrors(_Part):
     kind: ErrorKind
     """As `standard_errors`."""
     df: Annotated[int, Field(ge=0, lt=2**53)]
-    """Of t."""
+    """The degrees of freedom of its t tests."""
     root: str | None
     """Base64 of a matrix with a row for each kept column. Null where the errors are all 0."""
     unknown: str | None
@@ -96,6 +96,8 @@ def _as_written(part: Any, shape: Any) -> Any:
     found = dict(part)
     for name, kind in get_type_hints(shape).items():
         value = None if part.get(name) == {} else part.get(name)
+        if name not in part and name in shape.__optional_keys__:
+            continue
         if kind == list[list[str]]:
             value = [_listed(inner) for inner in _listed(value)]
         elif kind == list[str]:

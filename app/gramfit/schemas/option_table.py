@@ -1,16 +1,17 @@
 """The one table of which option goes with which call and which estimator.
 
-Refusals, the OpenAPI schema, the command line's flags and the table in docs/api.md come from here.
+Refusals, the OpenAPI schema and the flags come from here, and docs/api.md is tested against it.
 """
 
 from collections.abc import Callable, Collection, Mapping
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field
 
 from gramfit.estimators import Estimator
 from gramfit.estimators.least_squares import LeastSquares
 from gramfit.estimators.ridge import Ridge
+from gramfit.schemas.model import ModelSpecification
 from gramfit.schemas.options import (
     NUMBER,
     CellOptions,
@@ -44,7 +45,7 @@ class EstimatorRow(NamedTuple):
     title: str
     options: type[Options]
     make: Callable[..., Estimator]  # of those options, by name
-    calls: Collection[str]
+    calls: Collection[Literal["fit", "groups", "plot", "update", "merge"]]
     # The options, and the sections of `include`, that it cannot honour, each with what it lacks.
     lacks: Mapping[str, str]
 
@@ -89,10 +90,11 @@ def estimator_of(settings: Mapping[str, Any], asked: Mapping[str, str] = {}) -> 
     row, option = chosen[0]
     for other in (name for its_row, name in chosen if its_row is not row):
         raise conflict(other, f"{option} and {other} choose different estimators. Drop one.")
-    for name in sorted(row.lacks.keys() & asked.keys()):
-        raise conflict(
-            asked[name], f"{row.title} has no {row.lacks[name]}. Drop {option} or {name}."
-        )
+    # A document that lacked one of its options would open as a least-squares fit.
+    can_be_saved = row.options.model_fields.keys() <= ModelSpecification.__annotations__.keys()
+    lacks = row.lacks if can_be_saved else {**row.lacks, "model": "model document"}
+    for name in sorted(lacks.keys() & asked.keys()):
+        raise conflict(asked[name], f"{row.title} has no {lacks[name]}. Drop {option} or {name}.")
     return row.make(**{n: settings.get(n, ESTIMATOR_DEFAULTS[n]) for n in row.options.model_fields})
 
 

@@ -1,4 +1,4 @@
-"""Covariance as RFC 9457 problem documents."""
+"""Errors as RFC 9457 problem documents."""
 
 from typing import NotRequired
 

@@ -95,6 +95,9 @@ def fit(
         ]
         outline = planned.result()
         plan = _plan(request, outline)
+        if plan.estimator.needs_rows:
+            detail = "This estimator passes over the rows again. Fit it without a scheduler."
+            raise GramfitError("invalid_option", detail)
         spec, periods = plan.spec, Periods(plan.spec)
         shared = _Shared(request, outline)
         futures = client.map(shared.summed, parts, key="moments", pure=False)

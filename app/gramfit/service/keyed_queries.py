@@ -58,9 +58,8 @@ def queries_by_group(
                     )
                 ].append(group)
         if not (groups := indices[given_labels].get(found[number])):
-            unknown = unknown_key(
-                found[number], columns, block, rows.item(0), "Correct it, or leave the row out."
-            )
+            remedy = "Correct it or leave the row out: no group could hold even a null for it."
+            unknown = unknown_key(found[number], columns, block, rows.item(0), remedy)
             raise in_option(unknown, "predict_at")
         answers += len(groups) * len(rows)
         limits.check_reply(VALUES_PER_ANSWER * answers, "Ask for fewer predictions.")

@@ -164,9 +164,7 @@ def _put(whole: Predictions, rows: Ints, some: Predictions) -> None:
 def _table_of(options: PredictOptions, dataset: Dataset | None, models: SavedModels) -> Table:
     """Without a table, the rows of predict_at are one."""
     if options.solve_for is not None:
-        detail = (
-            "solve_for takes one model, and no table beside it. Ask for it in a call of its own."
-        )
+        detail = "solve_for takes one model, and no table in or out. Ask for it alone, as JSON."
         raise conflict("solve_for", detail)
     if dataset is not None:
         if options.predict_at is not None:

@@ -137,7 +137,7 @@ def _refuse_other_terms(
 
 
 def _differences(first: Saved, second: Saved) -> Iterator[tuple[str, str, str]]:
-    if first.spec is second.spec:
+    if first.document["specification"] == second.document["specification"]:
         return
     aspects = _aspects(first), _aspects(second)
     for what, own in aspects[0].items():

@@ -44,11 +44,6 @@ def classical_sigma(squares: float, df: float) -> float:
     return math.sqrt(squares / df) if df > 0 else math.nan
 
 
-def classical_covariance(solution: Solution, df: float) -> Covariance:
-    """Return σ²(X'WX)⁻¹, with σ² estimated as the residual sum of squares over `df`."""
-    return Covariance(classical_sigma(solution.squares.residual, float(df)), df)
-
-
 def t_quantiles(dfs: Floats, confidence: float) -> Floats:
     """Return the two-sided critical value of Student's t for each of `dfs`, or NaN for 0 df."""
     distinct, positions = np.unique(dfs, return_inverse=True)
