@@ -1,6 +1,6 @@
 # `docker compose up` serves on http://127.0.0.1:8000. docs/deployment.md describes the profiles.
 x-gramfit: &gramfit
-  image: gramfit
+  # With no image name, each service gets its own, and they can be built at the same time.
   build: .
   pull_policy: build
   read_only: true
@@ -10,10 +10,11 @@ x-gramfit: &gramfit
   volumes: [/tmp]
   environment: [GRAMFIT_API_KEYS, GRAMFIT_CORS_ORIGINS, GRAMFIT_WORKERS]
   restart: unless-stopped
-  stop_grace_period: 60s
+  stop_grace_period: 30s
 
 x-dask: &dask
   <<: *gramfit
+  build: { context: ., target: dask }
   profiles: [dask]
   volumes: [/tmp, "${GRAMFIT_DATA:-./examples}:/data:ro"]
   healthcheck: { disable: true }

@@ -35,12 +35,13 @@ def best_class(features: str) -> dict[str, str]:
 def choose_class(root: Path) -> None:
     """Have Numba compile for a class, if the cache in `root` is portable.
 
-    This must come before the first kernel is made.
+    That is the one named in NUMBA_CPU_NAME, or else the best that the processor can run. This must
+    come before the first kernel is made.
     """
-    if os.environ.get("NUMBA_CPU_NAME") in classes() or not os.path.exists(root / PORTABLE):
+    if not os.path.exists(root / PORTABLE):
         return
     from numba.core import codegen, config
 
     features = os.environ.get("NUMBA_CPU_FEATURES") or codegen.get_host_cpu_features()
-    os.environ.update(best_class(features))
+    os.environ.update(classes().get(os.environ.get("NUMBA_CPU_NAME", "")) or best_class(features))
     config.reload_config()

@@ -81,6 +81,7 @@ def compile_for_every_class() -> None:
     (cache_root() / processors.PORTABLE).unlink(missing_ok=True)
     own = processors.best_class(numba.core.codegen.get_host_cpu_features())
     if not own:
+        warm_up()
         return
     # The signatures are known only by running, so those of this machine's class are handed on.
     command = [*_PROGRAM, "record"]
