@@ -95,17 +95,22 @@ def _plain_object(schema: Schema, is_reply: bool) -> Schema:
     # A reply may gain fields, and a library may leave out a null when it sends a model back.
     required = [name for name in schema.get("required", ()) if not _is_nullable(fields[name])]
     kept: Schema = {key: schema[key] for key in ("title", "description", "type") if key in schema}
+    if is_reply:
+        # Unless this is spelt out, Go and Java clients refuse a field that they do not know.
+        kept["additionalProperties"] = True
     return {**kept, "properties": fields, **({"required": required} if required else {})}
 
 
-def _plain(schema: Schema, is_reply: bool) -> Schema:
+def _plain(schema: Schema, is_reply: bool, is_item: bool = False) -> Schema:
     schema = {key: value for key, value in schema.items() if key != "title"}
     notes = [schema.pop("description")] if "description" in schema else []
     # A client would send a default as if it had been asked for, and so overrule a saved model's.
     if (default := schema.pop("default", None)) not in (None, []):
         notes.append(f"By default `{json.dumps(default)}`.")
     if "anyOf" in schema:
-        schema = _united([_plain(choice, is_reply) for choice in schema["anyOf"]], is_reply)
+        # A null option only means the default, so it need not be offered.
+        choices = [_plain(choice, is_reply) for choice in schema["anyOf"]]
+        schema = _united(choices, keep_null=is_reply or is_item)
         notes += [schema.pop("description")] if "description" in schema else []
     values = (
         [schema.pop("const")] if "const" in schema else schema.pop("enum", []) if is_reply else []
@@ -114,7 +119,7 @@ def _plain(schema: Schema, is_reply: bool) -> Schema:
         notes.append(f"At present: {', '.join(f'`{value}`' for value in values)}.")
     for key in ("items", "additionalProperties"):
         if isinstance(schema.get(key), dict):
-            schema[key] = _plain(schema[key], is_reply)
+            schema[key] = _plain(schema[key], is_reply, is_item=True)
     if isinstance(kind := schema.get("type"), str) and kind in _FORMATS:
         schema["format"] = _FORMATS[kind]
         # Some generators cannot hold bounds that are so large.
@@ -124,9 +129,9 @@ def _plain(schema: Schema, is_reply: bool) -> Schema:
     return {**schema, "description": " ".join(notes)} if notes else schema
 
 
-def _united(choices: list[Schema], is_reply: bool) -> Schema:
-    """One shape for several. A request's null only means the default, so it need not be offered."""
-    nullable = is_reply and {"type": "null"} in choices
+def _united(choices: list[Schema], keep_null: bool) -> Schema:
+    """One shape for several."""
+    nullable = {"type": "null"} in choices
     choices = [choice for choice in choices if choice != {"type": "null"}]
     kinds = {str(choice.get("type")) for choice in choices}
     if len(choices) == 1:
@@ -137,7 +142,8 @@ def _united(choices: list[Schema], is_reply: bool) -> Schema:
         shape = {"type": "array", "items": {}}
     else:
         return {}
-    if not nullable:
+    # A Java client sends an empty list or map for one that was not set, unless it may be null.
+    if not (nullable and (keep_null or shape.get("type") in ("array", "object"))):
         return shape
     return (
         {**shape, "type": [shape["type"], "null"]}
@@ -170,4 +176,6 @@ def _describe_request(operation: Schema, call: calls.Call, schemas: Schema) -> N
 
 def _parameter(name: str, field: Schema) -> Schema:
     shape = _QUERY_SHAPES.get(name) or {key: v for key, v in field.items() if key != "description"}
+    if isinstance(shape.get("type"), list):  # a query string has no null
+        shape["type"] = shape["type"][0]
     return {"name": name, "in": "query", "description": field["description"], "schema": shape}
