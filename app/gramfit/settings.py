@@ -55,6 +55,8 @@ _Bytes = Annotated[int, Field(gt=0), BeforeValidator(TypeAdapter(ByteSize).valid
 
 
 class Settings(BaseSettings):
+    """The service's settings. Each is read from the variable GRAMFIT_<NAME>."""
+
     model_config = SettingsConfigDict(env_prefix="GRAMFIT_", env_ignore_empty=True, frozen=True)
 
     host: str = "127.0.0.1"
@@ -88,6 +90,7 @@ class Settings(BaseSettings):
 
     @property
     def limits(self) -> Limits:
+        """Return the bounds on one request."""
         return Limits(*(getattr(self, name) for name in Limits._fields))
 
     @property
@@ -100,10 +103,11 @@ class Settings(BaseSettings):
 
     @property
     def processes(self) -> int:
+        """Return the number of workers."""
         return self.workers or resources.processors()
 
     @property
     def memory_budget(self) -> int:
-        """For the requests of one worker."""
+        """Return the bytes that the requests of one worker may hold."""
         spare = resources.memory() // self.processes - _WORKER_BYTES
         return self.max_memory_bytes or max(int(spare * _SHARE), 128 * 2**20)

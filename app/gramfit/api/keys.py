@@ -14,6 +14,7 @@ class Keys:
         self._digests = [sha256(key.encode()).digest() for key in keys]
 
     def check(self, authorization: bytes) -> None:
+        """Refuse a request whose Authorization header has none of the keys."""
         scheme, _, key = authorization.partition(b" ")
         given = sha256(key.strip()).digest()
         matches = [hmac.compare_digest(given, digest) for digest in self._digests]

@@ -25,6 +25,7 @@ _IN_MEMORY = 2**18
 
 
 def parameter_of(content_type: str, name: str) -> str | None:
+    """Return one parameter of a header's value, such as a boundary."""
     header = Message()
     header["content-type"] = content_type
     found = header.get_param(name)
@@ -32,6 +33,8 @@ def parameter_of(content_type: str, name: str) -> str | None:
 
 
 class Form:
+    """A multipart form, read to its end: its fields, and its files."""
+
     def __init__(
         self, stream: Stream, content_type: str, limits: Limits, cleanup: ExitStack
     ) -> None:

@@ -24,6 +24,7 @@ class _Counted(io.FileIO):
 
 
 def open_input(path: str) -> io.BufferedReader:
+    """Open a file, or standard input for `-`."""
     if path == "-" and sys.stdin is None:
         fail("Standard input is closed.")
     try:
@@ -34,11 +35,13 @@ def open_input(path: str) -> io.BufferedReader:
 
 
 def is_regular(file: IO[bytes]) -> bool:
+    """Say whether a file is on disk, and not a pipe or a terminal."""
     return stat.S_ISREG(os.fstat(file.fileno()).st_mode)
 
 
 @contextmanager
 def progress(paths: Sequence[str]) -> Iterator[None]:
+    """Show on a terminal how much of the files has been read, if that takes long."""
     finished = threading.Event()
     watcher = threading.Thread(target=_show, args=(paths, finished), daemon=True)
     watcher.start()

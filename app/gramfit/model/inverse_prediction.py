@@ -35,6 +35,7 @@ def _unreadable(reason: str) -> GramfitError:
 
 
 def line_of(design: Design) -> Line:
+    """Describe a model of one monotone term to the kernels that read values back."""
     spec, shifted = design.spec, design.coding.shifted
     base, power = spec.terms[0].factors[0].parts[0].powers[0]
     return Line(
@@ -68,7 +69,7 @@ def inverse_prediction(fit: Fit, targets: Floats, weights: Floats, confidence: f
 
 
 def to_predictor(spec: Specification, intervals: Floats, ends: Floats) -> Floats:
-    """From the term's values to those of its column, which lies between `ends` in the data."""
+    """Turn a term's values into those of its column, which lies between `ends` in the data."""
     base, power = spec.terms[0].factors[0].parts[0].powers[0]
     term = Expression("power", (base, Expression("number", value=power))) if power > 1 else base
     intervals = invert(term, intervals, {spec.inputs[0]: Numbers(ends)})
@@ -92,6 +93,7 @@ def reading_notices(intervals: Sequence[Sequence[float]], bounded: Sequence[bool
 
 
 def on_fitted_scale(spec: Specification, targets: Floats) -> Floats:
+    """Transform the values to solve for as the formula's left side does."""
     if spec.target.op == "column" or not len(targets):
         return np.array(targets)
     try:

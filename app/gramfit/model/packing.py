@@ -22,7 +22,7 @@ _SLACK = 1e-9
 
 
 def packed(moments: Moments) -> Floats:
-    """The weights' record, the variables' summary, then both words of the sums' upper triangle."""
+    """Join the weights' record, the variables' summary and both words of the upper triangle."""
     rows, columns = np.triu_indices(moments.sums.shape[1])
     return np.concatenate(
         [moments.weights, moments.summary.ravel(), moments.sums[:, rows, columns].ravel()]
@@ -30,7 +30,7 @@ def packed(moments: Moments) -> Floats:
 
 
 def unpacked(vector: Floats, layout: Layout, weighted: bool) -> Moments | None:
-    """None unless these could be the moments of some rows."""
+    """Undo `packed`. Return None unless these could be the moments of some rows."""
     size, variables = len(layout.keys), len(layout.columns.exact)
     summary = w.HEAVIEST + size * weighted
     sums = summary + FIELDS * variables

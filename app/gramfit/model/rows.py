@@ -30,7 +30,7 @@ def take(block: Block, rules: RowRules, rows: Ints) -> tuple[Block, RowRules]:
 
 
 def joined(blocks: Iterable[Block]) -> Block:
-    """A whole table, for the work that has to have all its rows at once."""
+    """Join a table's blocks, for the work that has to have all its rows at once."""
     parts: list[Block] = []
     for block in blocks:
         parts.append(block)
@@ -67,6 +67,6 @@ def _labels(parts: Sequence[Labels]) -> Labels:
 
 
 def renumbered(labels: Labels, numbers: dict[str, int]) -> Ints:
-    """The codes under a numbering that grows as new levels come."""
+    """Return the labels' codes under a numbering that grows as new levels come."""
     known = [numbers.setdefault(level, len(numbers)) for level in labels.levels]
     return np.array([*known, -1])[labels.codes]

@@ -23,6 +23,7 @@ class Sums(NamedTuple):
 
 
 def sums_of(spec: Specification, block: DesignBlock, limits: Limits) -> Sums:
+    """Sum the products of one block's columns."""
     levels, rows = block.levels, block.values.shape[1]
     layout = layout_for(spec, levels, rows, limits) if levels else layout_of(spec, (), limits)
     reserve_sums(len(layout.keys), block.values.size)
@@ -31,6 +32,7 @@ def sums_of(spec: Specification, block: DesignBlock, limits: Limits) -> Sums:
 
 
 def merged(spec: Specification, first: Sums, second: Sums, limits: Limits) -> Sums:
+    """Return the sums of two sets of rows together, under the levels of both."""
     raise_if_cancelled()
     levels = united(first.levels, second.levels)
     layout = layout_for(spec, levels, first.moments.rows + second.moments.rows, limits)
@@ -49,6 +51,7 @@ def respelled(sums: Sums, known: Levels) -> Sums:
 
 
 def united(first: Levels, second: Levels) -> Levels:
+    """Return each category's levels in either of two sets of rows, in order."""
     return tuple(
         a if a == b else in_level_order({*a, *b}) for a, b in zip(first, second, strict=True)
     )
@@ -69,7 +72,7 @@ def layout_for(spec: Specification, levels: Levels, rows: int, limits: Limits) -
 
 
 def among(sums: Sums, levels: Levels, layout: Layout) -> Moments:
-    """The moments under more levels."""
+    """Return the moments laid out for more levels than their rows had."""
     if sums.levels == levels:
         return sums.moments
     positions = sums.layout.positions_in(layout, numbering(sums.levels, levels))
@@ -77,7 +80,7 @@ def among(sums: Sums, levels: Levels, layout: Layout) -> Moments:
 
 
 def reordered(sums: Sums, own: Specification, spec: Specification, limits: Limits) -> Sums:
-    """The sums as `spec` lays them out, which has the terms of their `own` in any order."""
+    """Lay the sums out for `spec`, which has the terms of their `own` in any order."""
     if own is spec:
         return sums
     categories = [own.categories.index(factor) for factor in spec.categories]
@@ -89,7 +92,7 @@ def reordered(sums: Sums, own: Specification, spec: Specification, limits: Limit
 
 
 def narrowed(spec: Specification, sums: Sums, levels: Levels, limits: Limits) -> Sums:
-    """The sums under just the levels that their rows had."""
+    """Return the sums under just the levels that their rows had."""
     if sums.levels == levels:
         return sums
     layout = layout_of(spec, tuple(map(len, levels)), limits)

@@ -43,7 +43,7 @@ def allocating(function: Function) -> Function:
 
 
 def helper(function: Function) -> Function:
-    """The same for one that only borrows arrays, and so need not count references to them.
+    """Compile a helper that only borrows arrays, and so need not count references to them.
 
     That counting is atomic, and would be half the time of a small solve.
     """
@@ -51,12 +51,12 @@ def helper(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """A helper for an inner loop, where a call would cost more than the work."""
+    """Compile a helper into its caller's inner loop, where a call would outweigh the work."""
     return _compiled(function, entry_point=False, counted=False, forceinline=True)
 
 
 def reduction(function: Function) -> Function:
-    """A helper whose sums, minima and maxima may run in any order, so that they vectorise.
+    """Compile a helper whose sums, minima and maxima may run in any order, to vectorise.
 
     Never for double-double arithmetic, which reordering destroys.
     """
@@ -66,7 +66,7 @@ def reduction(function: Function) -> Function:
 
 
 def intrinsic(typer: Callable[..., Any]) -> Callable[..., Any]:
-    """A function that compiled code calls, given as the LLVM instructions that it stands for."""
+    """Define a function for compiled code by the LLVM instructions that it stands for."""
     compiled: Callable[..., Any] = extending.intrinsic(typer)
     return compiled
 

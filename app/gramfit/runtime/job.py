@@ -8,9 +8,13 @@ from typing import Protocol
 
 
 class Job(Protocol):
-    def reserve(self, purpose: str, size: int) -> None: ...
+    """The request that is being worked on, as the code below HTTP sees it."""
 
-    def raise_if_cancelled(self) -> None: ...
+    def reserve(self, purpose: str, size: int) -> None:
+        """Set memory aside for a purpose before it is taken, or raise."""
+
+    def raise_if_cancelled(self) -> None:
+        """Raise if nobody is waiting for the result any more."""
 
 
 CURRENT: ContextVar[Job | None] = ContextVar("job", default=None)

@@ -20,11 +20,13 @@ class Limits(NamedTuple):
     max_solve_work: int = 10**11
 
     def exceeded(self, limit: str, what: str, remedy: str, **place: Unpack[Place]) -> GramfitError:
+        """Return the refusal that names a limit, its setting and the remedy."""
         value, setting = getattr(self, limit), f"GRAMFIT_{limit.upper()}"
         detail = f"{what}, which is more than the limit of {value:,} ({setting}) allows. {remedy}"
         return GramfitError("too_large", detail, **place)
 
     def check_size(self, limit: str, size: int) -> None:
+        """Refuse data of more bytes than the named limit."""
         if size > getattr(self, limit):
             remedy = "Send fewer rows or columns."
             if limit == "max_body_bytes":
@@ -32,6 +34,7 @@ class Limits(NamedTuple):
             raise self.exceeded(limit, f"The data has at least {size:,} bytes", remedy)
 
     def check_reply(self, values: int, remedy: str) -> None:
+        """Refuse a reply of too many numbers, or else reserve the memory for it."""
         if values > self.max_reply_values:
             raise self.exceeded(
                 "max_reply_values", f"The reply would hold {values:,} numbers", remedy
@@ -40,5 +43,6 @@ class Limits(NamedTuple):
         reserve("reply", 40 * values)
 
     def check_work(self, steps: int, remedy: str) -> None:
+        """Refuse work of too many arithmetic steps."""
         if steps > self.max_solve_work:
             raise self.exceeded("max_solve_work", f"The fits would take {steps:,} steps", remedy)

@@ -10,12 +10,16 @@ import orjson
 
 
 def line_of(level: str, message: str, **fields: Any) -> bytes:
+    """Return one line of the log, as JSON."""
     line = {"time": datetime.now(UTC), "level": level, "message": message, **fields}
     return orjson.dumps(line, option=orjson.OPT_UTC_Z)
 
 
 class JsonFormatter(logging.Formatter):
+    """Writes the libraries' records as the service's own lines."""
+
     def format(self, record: logging.LogRecord) -> str:
+        """Return a record as one line of JSON."""
         fields: dict[str, Any] = {"process": record.process}
         if request_id := getattr(record, "request_id", None):
             fields["request_id"] = request_id

@@ -31,21 +31,24 @@ def _control_group(version_2: str, controller: str, *version_1: str) -> Iterator
 
 
 def processors() -> int:
+    """Return how many processors may be used, within a container's quota."""
     visible = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     quotas = _control_group("cpu.max", "cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")
     return min([visible or 1, *(math.ceil(quota / period) for quota, period in quotas)])
 
 
 def threads_each(workers: int) -> int:
+    """Return each worker's share of the processors."""
     return min(max(processors() // workers, 1), _MOST_THREADS)
 
 
 def threads() -> int:
-    """For one fit. `gramfit serve` sets the variable for its workers."""
+    """Return how many threads one fit may use. `gramfit serve` sets this for its workers."""
     return int(os.environ.get("GRAMFIT_THREADS") or threads_each(1))
 
 
 def memory() -> int:
+    """Return the bytes of memory that the machine or the container has."""
     found = [limit for [limit] in _control_group("memory.max", "memory", "memory.limit_in_bytes")]
     with suppress(AttributeError, ValueError, OSError):
         found.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))

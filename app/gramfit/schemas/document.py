@@ -21,4 +21,4 @@ Flags = Annotated[Mask, _written_as(list[bool])]
 
 @with_config(ConfigDict(use_attribute_docstrings=True, extra="forbid"))
 class Document(TypedDict):
-    pass
+    """A part of a reply. Its fields' docstrings describe them in the schema."""

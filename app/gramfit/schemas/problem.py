@@ -58,6 +58,7 @@ class Problem(Document):
 
 
 def problem_of(error: GramfitError) -> Problem:
+    """Return an error as a problem document."""
     status, title = KINDS[error.code]
     problem: Problem = {
         "type": f"urn:gramfit:problem:{error.code}",

@@ -114,6 +114,7 @@ def from_json(data: Data, options: CellOptions, reading: Callable[[], Reading]) 
     if not isinstance(source, WholeSource):
         if x is None or y is None:
             detail = f"The body has no {'x' if x is None else 'y'}. x and y go together."
+            detail += " To predict at x alone, give it as predict_at." * (y is None)
             raise GramfitError("invalid_data", detail)
         source = forms.from_x_and_y(x, y)
     if not source.size:

@@ -35,6 +35,8 @@ from gramfit.solver.moments import part_of
 _AT_A_TIME = 500
 # A group's reply as Python objects, beyond what any number in a reply takes.
 _GROUP_BYTES = 3000
+# The sentences that explain a fit with too few rows, as objects and as JSON.
+_WARNING_BYTES = 4000
 
 RowsOf = Callable[[int], Iterable[Selected]]
 
@@ -68,11 +70,16 @@ def fit_groups(options: GroupOptions, dataset: Dataset, limits: Limits) -> Group
     asked_of = queries_by_group(plan.asked, options, by, keys, limits)
     if asked_of is not None:
         plan = plan._replace(asked=NO_QUERIES)
+    warned = 0
     for alike in groups.alike():
-        rows = int(groups.sizes[alike.groups].sum())
-        values = check_size(plan, alike.sums, rows, len(alike.groups), limits, values)
+        sizes = groups.sizes[alike.groups]
+        values = check_size(plan, alike.sums, int(sizes.sum()), len(sizes), limits, values)
+        too_small = int((sizes < len(alike.sums.layout.keys)).sum())
+        reserve("warnings", _WARNING_BYTES * (warned + too_small))
         for group, document in _fits(plan, groups, alike, rows_of, asked_of, limits):
             entries[group]["fit"] = document
+            if document["warnings"]:
+                reserve("warnings", _WARNING_BYTES * (warned := warned + 1))
     for group, entry in enumerate(entries):
         if "fit" not in entry:
             entry["error"] = problem_of(groups.errors.get(group) or no_rows(groups.tally(group)))
