@@ -17,13 +17,17 @@ OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT = b"[]{}"
 
 
 def characters_of(text: bytes | memoryview) -> Bytes:
+    """Return a text as an array of bytes, without copying it."""
     # Read-only either way, so that a kernel is compiled once.
     return np.frombuffer(text.toreadonly() if type(text) is memoryview else text, np.uint8)
 
 
 @intrinsic
 def matches(_: Any, text: Any, offset: Any, character: Any) -> Any:
-    """A bit for each of the next 64 bytes that is the character. `offset` is within the text."""
+    """Return a bit for each of the next 64 bytes that is the character.
+
+    `offset` must be within the text.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = ir.VectorType(ir.IntType(8), SPAN)
@@ -49,11 +53,13 @@ def matches(_: Any, text: Any, offset: Any, character: Any) -> Any:
 
 @intrinsic
 def ones(_: Any, bits: Any) -> Any:
+    """Count the bits that are set."""
     return types.int64(types.int64), lambda context, builder, _, args: builder.ctpop(args[0])
 
 
 @helper
 def occurrences(text: Bytes, character: int) -> int:
+    """Count how often a character occurs in a text."""
     count = 0
     for offset in range(0, len(text), SPAN):
         count += ones(matches(text, offset, character))

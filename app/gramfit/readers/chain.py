@@ -23,7 +23,10 @@ def in_file(name: str) -> Iterator[None]:
 
 
 class Chain:
-    """With `same_columns`, all must have the same ones. Otherwise each needs only those wanted."""
+    """Reads several files as one source.
+
+    With `same_columns`, all must have the same ones. Otherwise each needs only those wanted.
+    """
 
     rereadable = False
 

@@ -17,7 +17,7 @@ Opener = Callable[[], AbstractContextManager[Stream]]
 
 
 class File(NamedTuple):
-    """A file that has not been opened yet."""
+    """Describes a file that has not been opened yet."""
 
     open: Opener
     format: Format

@@ -19,7 +19,7 @@ _HAS_DECIMALS = re.compile(r"[-+]?[0-9]*[.,][0-9]+([eE][-+]?[0-9]+)?").fullmatch
 
 
 class Row(NamedTuple):
-    """One of a file's first rows that are not blank, with its cells stripped."""
+    """Holds one of a file's first rows that are not blank, with its cells stripped."""
 
     line: int
     cells: list[str]
@@ -36,7 +36,7 @@ class Row(NamedTuple):
 
 
 class Header(NamedTuple):
-    """A table's columns, and where its rows begin."""
+    """Names a table's columns, and says where its rows begin."""
 
     names: list[str]
     hidden: tuple[str, ...]  # unnamed columns before the first that has a name: an index

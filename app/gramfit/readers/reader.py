@@ -31,6 +31,7 @@ Result = TypeVar("Result")
 
 # After this many more frames, custom decides what no cell has. A stream need not be kept whole.
 _PATIENCE = 2
+_MOST_NAMED = 8
 NO_RULES = CellRules()
 
 
@@ -67,7 +68,7 @@ class _Page:
 
 
 class Reader:
-    """A source as a `Table`.
+    """Reads a source as a `Table`.
 
     If `lenient`, cells that can be refused one by one are left blank and listed as faults.
     """
@@ -229,16 +230,34 @@ class _FileChecks:
         if untyped.last:
             if untyped.may_total:
                 totals.refuse_grand_total(block, self._sums(), self._rows)
-            for name in self._coded:
-                self._extents[name].refuse_code(name)
+            self._refuse_codes()
             self._extents, self._rows = defaultdict(Extent), 0
+
+    def _refuse_codes(self) -> None:
+        """Name every column at once, since `na_values` for one would make data of the others."""
+        found: dict[str, tuple[str, Place]] = {}
+        for name in self._coded:
+            try:
+                self._extents[name].refuse_code(name)
+            except GramfitError as error:
+                found[name] = error.detail, error.place
+        if not found:
+            return
+        detail, place = found.pop(next(iter(found)))
+        if others := [f"{quoted(name)} ({described(at)})" for name, (_, at) in found.items()]:
+            named = ", ".join(others[:_MOST_NAMED]) + " and more" * (len(others) > _MOST_NAMED)
+            detail += (
+                f" There are likely codes in {named} too. List them all at once, since a value "
+                "that na_values does not list is data."
+            )
+        raise GramfitError("invalid_value", detail, **place)
 
     def _sums(self) -> dict[str, float]:
         return {name: extent.total for name, extent in self._extents.items()}
 
 
 class NumberReader:
-    """A `Table` of nothing but finite numbers and gaps, where there is nothing to decide."""
+    """Reads a `Table` of nothing but finite numbers and gaps, where there is nothing to decide."""
 
     rereadable = True
 

@@ -14,7 +14,7 @@ Point = Literal["doubtful", "customary"]
 
 
 class ColumnsNamed(NamedTuple):
-    """What a request says of its table's columns, before the table is opened."""
+    """Holds what a request says of its table's columns, before the table is opened."""
 
     sought: Sequence[str] = ("y",)  # a header has one of these
     named: frozenset[str] = frozenset()  # every column that the request names
@@ -22,7 +22,7 @@ class ColumnsNamed(NamedTuple):
 
 
 class FileOptions(NamedTuple):
-    """What a request says of how its file is laid out."""
+    """Holds what a request says of how its file is laid out."""
 
     columns: ColumnsNamed = ColumnsNamed()
     separator: str | None = None
@@ -34,7 +34,7 @@ class FileOptions(NamedTuple):
 
 
 class Wanted(NamedTuple):
-    """The columns that a frame is asked for."""
+    """Lists the columns that a frame is asked for."""
 
     # Each with its convention, once that is known, which lets a format parse it directly.
     numbers: Mapping[str, int | None]
@@ -42,7 +42,7 @@ class Wanted(NamedTuple):
 
 
 class Untyped(NamedTuple):
-    """What is known of a frame of a text file or a sheet, which has no null or type of its own."""
+    """Describes a frame of a text file or a sheet, which has no null or type of its own."""
 
     first: bool  # of its file
     last: bool
@@ -52,7 +52,7 @@ class Untyped(NamedTuple):
 
 
 class Frame(NamedTuple):
-    """Consecutive rows of a source."""
+    """Holds consecutive rows of a source."""
 
     first_row: int
     size: int
@@ -64,7 +64,7 @@ class Frame(NamedTuple):
 
 
 class Source(Protocol):
-    """A table in some format, whose cells have not been given a meaning yet."""
+    """Gives a table in some format, whose cells have not been given a meaning yet."""
 
     @property
     def names(self) -> Sequence[str]:
@@ -93,7 +93,7 @@ class Source(Protocol):
 
 
 class WholeSource:
-    """A table that is in memory already. `arrays` has its columns, if all are plain numbers."""
+    """Gives a table that is in memory. `arrays` has its columns, if all are plain numbers."""
 
     hidden = ()
     rereadable = True

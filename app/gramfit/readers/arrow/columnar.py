@@ -42,7 +42,7 @@ def rows_per_frame(columns: int) -> int:
 
 
 class Columnar:
-    """The columns of a schema. `count_rows` is called only if a range index needs it."""
+    """Names the columns of a schema. `count_rows` is called only if a range index needs it."""
 
     point: Point = "customary"
 

@@ -25,7 +25,7 @@ _BINARY = (
 
 
 class ArrowColumn:
-    """An Arrow array of any type."""
+    """Reads an Arrow array of any type as a column."""
 
     def __init__(self, values: Any) -> None:
         if isinstance(values, pa.ChunkedArray):

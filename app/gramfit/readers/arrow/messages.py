@@ -70,6 +70,7 @@ class Sizes:
         self._total = self._dictionaries = 0
 
     def check(self, metadata: memoryview, body: memoryview) -> None:
+        """Refuse a message that would take too much memory once it is decompressed."""
         message = _root(metadata)
         kind, batch = message.number(_HEADER_TYPE, "B"), message.child(_HEADER)
         if kind == _DICTIONARY_BATCH and batch is not None:
@@ -92,7 +93,7 @@ class Sizes:
 
 
 def check_file(data: memoryview, limits: Limits) -> None:
-    """Every batch that an Arrow file's footer lists."""
+    """Check the size of every batch that an Arrow file's footer lists."""
     end = len(data) - 10
     footer, sizes = _root(data[end - _Table(data, 0).read("I", end) : end]), Sizes(limits)
     for index in (_DICTIONARIES, _BATCHES):
@@ -162,7 +163,7 @@ class CheckedStream(io.RawIOBase):
 
 
 def mapped(file: Stream) -> memoryview:
-    """A seekable file's bytes, without reading them all."""
+    """Return a seekable file's bytes, without reading them all."""
     if isinstance(file, io.BytesIO):
         return memoryview(file.getvalue())
     file.flush()

@@ -86,7 +86,7 @@ def _walk(data: Bytes, at: int, wanted: int, found: Ints, stack: Ints) -> int:
 
 
 class Footer:
-    """Where each column's chunks lie. Any method raises EOFError if the file is damaged."""
+    """Knows where each column's chunks lie. Any method raises EOFError if the file is damaged."""
 
     def __init__(self, file: memoryview, groups: int, columns: int) -> None:
         self._start = len(file) - 8 - int.from_bytes(file[-8:-4], "little")

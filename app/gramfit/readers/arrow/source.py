@@ -22,7 +22,7 @@ _OPTIONS = pa.ipc.IpcReadOptions(use_threads=False)
 
 
 class Batches(NamedTuple):
-    """Record batches that have not been read yet."""
+    """Holds record batches that have not been read yet."""
 
     schema: Any
     batches: Iterable[Any]
@@ -48,7 +48,7 @@ def file_batches(file: Stream, limits: Limits) -> Batches:
 
 
 class ArrowSource(Columnar):
-    """Batches, cut or gathered into frames of a good size."""
+    """Cuts or gathers record batches into frames of a good size."""
 
     def __init__(self, found: Batches, limits: Limits, cleanup: ExitStack) -> None:
         # Left unfinished, the generator would keep its tables until a collection.

@@ -42,7 +42,7 @@ _ONLY_DIGITS = re.compile(r" *[0-9]+([.,]0*)? *").fullmatch
 
 
 class ColumnType:
-    """One column's state across frames.
+    """Keeps one column's state across frames.
 
     `expected` is what it held in a saved model, which settles doubts but overrules no cell.
     """
@@ -216,7 +216,7 @@ def _units(cells: Cells, frame: Frame) -> CellError | None:
     problem = (
         "is text, but the rows below it hold values. If it is a unit or a description, set "
         f"skip_rows to the number of such rows under the header ({above} more). If it stands for "
-        "a missing value, list it in na_values"
+        "a missing value, list it in na_values. Otherwise correct the cell"
     )
     return CellError.in_rows(texts, problem, "skip_rows")
 

@@ -25,7 +25,7 @@ _SINGLE = {float, int, str, bool, type(None)}
 
 
 class Column(Protocol):
-    """The three views of a column that every format gives."""
+    """Every format gives these three views of a column."""
 
     def cells(self) -> Cells | Floats:
         """Return the cells' meanings: a plain array if each is a finite number or missing."""
@@ -59,7 +59,7 @@ def _refuse_rounded(values: Floats) -> None:
 
 
 class ArrayColumn:
-    """Whole numbers, or floats with NaN for missing."""
+    """Holds whole numbers, or floats with NaN for missing."""
 
     def __init__(self, values: NDArray[Any]) -> None:
         self._values = values
@@ -87,7 +87,7 @@ class ArrayColumn:
 
 
 class TextColumn(NamedTuple):
-    """Texts, each of which is given once."""
+    """Holds texts, each of which is given once."""
 
     spelled: Labels
 
@@ -105,7 +105,7 @@ class TextColumn(NamedTuple):
 
 
 class MixedColumn(NamedTuple):
-    """Numbers, which are certain, and texts in other rows, which may spell anything."""
+    """Holds numbers, which are certain, and texts in other rows, which may spell anything."""
 
     numbers: Floats
     spelled: Labels
@@ -128,7 +128,7 @@ class MixedColumn(NamedTuple):
 
 
 class ListColumn:
-    """JSON values."""
+    """Holds JSON values of any type."""
 
     def __init__(self, values: Sequence[Any]) -> None:
         self._values = values

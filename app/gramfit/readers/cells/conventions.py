@@ -13,7 +13,7 @@ from gramfit.table import Kind
 
 
 class Choice(NamedTuple):
-    """Some conventions, and the option that chooses among them."""
+    """Describes some conventions, and the option that chooses among them."""
 
     option: str
     meaning: Meaning  # of the cells that they bear on
@@ -40,7 +40,7 @@ class AmbiguousError(CellError):
 
 
 class TableConventions:
-    """What the caller has set for a table, and what its columns have shown."""
+    """Keeps what the caller has set for a table, and what its columns have shown."""
 
     def __init__(self, rules: CellRules, point: Point) -> None:
         given = {Kind.NUMBER: rules.decimal, Kind.DATE: rules.date_order}
@@ -51,7 +51,7 @@ class TableConventions:
 
 
 class ColumnConvention:
-    """The conventions that one column of numbers or dates may still follow."""
+    """Keeps the conventions that one column of numbers or dates may still follow."""
 
     def __init__(self, kind: Kind, table: TableConventions) -> None:
         self._kind, self._table, self._choice = kind, table, CHOICES[kind]

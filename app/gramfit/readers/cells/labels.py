@@ -16,10 +16,12 @@ from gramfit.table import Labels, level_key, respellings
 
 # This frame with its labels, and then each of those after it.
 Ahead = Callable[[], Iterator[tuple[Frame, Labels]]]
+# Fixed-width exports and pasted text pad a label with more than spaces, and none of it shows.
+_PADDING = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\u200b\u2060\ufeff"
 
 
 class LabelColumn:
-    """One column's state across frames. `known` are its levels in a saved model."""
+    """Keeps one column's state across frames. `known` are its levels in a saved model."""
 
     def __init__(self, name: str, rules: CellRules, known: Sequence[str] = ()) -> None:
         self._name = name
@@ -55,7 +57,7 @@ class LabelColumn:
         return labels
 
     def _tidied(self, spelled: Labels) -> Labels:
-        texts = [text.strip() for text in spelled.levels]
+        texts = [text.strip(_PADDING) for text in spelled.levels]
         if not all(map(str.isascii, texts)):
             texts = [unicodedata.normalize("NFC", text) for text in texts]
         if self._listed:

@@ -14,7 +14,7 @@ FEW_TEXTS = 256
 
 
 class Cells(NamedTuple):
-    """The fields of `Reading`, for each cell."""
+    """Holds the fields of `Reading` for each cell."""
 
     meanings: NDArray[np.uint8]
     first: Floats
@@ -34,7 +34,7 @@ class Cells(NamedTuple):
 
 
 class CellError(Exception):
-    """A cell that its column cannot have. The reader adds where it is."""
+    """A column has a cell that it cannot have. The reader adds where it is."""
 
     def __init__(
         self, row: int, problem: str, shape: bool = False, option: str | None = None

@@ -13,7 +13,7 @@ from gramfit.table import level_key
 
 
 class ListedAsMissing:
-    """One column's list. A number or a date matches by its value, and a text by its spelling."""
+    """Applies one column's list. A number or a date matches by value, and a text by spelling."""
 
     def __init__(self, listed: MissingValues) -> None:
         texts = [v.strip() if isinstance(v, str) else number_label(v) for v in listed]

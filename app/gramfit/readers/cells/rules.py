@@ -10,7 +10,7 @@ MissingValues = Sequence[str | float]
 
 
 class CellRules(NamedTuple):
-    """The options that hold in every format. None leaves a matter to the cells."""
+    """These options hold in every format. None leaves a matter to the cells."""
 
     decimal: str | None = None
     date_order: str | None = None

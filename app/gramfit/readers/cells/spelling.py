@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 
 class Meaning(IntEnum):
-    """What sort of thing a cell is."""
+    """Says what sort of thing a cell is."""
 
     NUMBER = 0
     DATE = 1
@@ -26,7 +26,7 @@ class Meaning(IntEnum):
 
 
 class Custom(IntEnum):
-    """What people usually mean by a spelling that has several readings."""
+    """Says what people usually mean by a spelling that has several readings."""
 
     NONE = 0
     FIRST = 1  # the first convention, as by 1.137 and 04.03.26
@@ -35,7 +35,7 @@ class Custom(IntEnum):
 
 
 class Reading(NamedTuple):
-    """A value under each convention, NaN where the text is invalid under it.
+    """Holds a text's value under each convention, or NaN where it is invalid under that one.
 
     For a number they are a decimal point and a decimal comma. For a date they are the day, the
     month and the year first, and the value is whole seconds since 1970 in UTC.
@@ -50,7 +50,7 @@ class Reading(NamedTuple):
 
 
 class NumberStyle(NamedTuple):
-    """Data rather than code, so that `re` and a table library can both apply it."""
+    """Describes a way to write numbers as data, which `re` and a table library can both apply."""
 
     pattern: str
     replacements: dict[str, str]  # that leave a plain float literal

@@ -29,7 +29,7 @@ _CLOSE = 1e-6
 
 
 class Suspect(NamedTuple):
-    """A row that has the word "total", or is among its file's last."""
+    """Describes a row that has the word "total", or is among its file's last."""
 
     row: int  # in its frame
     place: Place

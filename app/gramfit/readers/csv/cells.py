@@ -34,7 +34,7 @@ class _Plain(NamedTuple):
 
 
 class ChunkCells:
-    """The wanted columns of a chunk, with those of plain numbers parsed already.
+    """Holds the wanted columns of a chunk, with those of plain numbers parsed already.
 
     `conventions` has an entry for each column that may hold numbers, by its position.
     """
@@ -130,7 +130,7 @@ class ChunkCells:
 
 
 class CsvColumn(NamedTuple):
-    """One column of a chunk."""
+    """Reads one column of a chunk."""
 
     chunk: ChunkCells
     position: int

@@ -30,14 +30,14 @@ _LONGEST_TEXT = 2**29
 
 
 class Text(NamedTuple):
-    """The bulk of a chunk."""
+    """Holds the bulk of a chunk."""
 
     content: bytes
     bounds: Ints  # (rows, 2): of records that are tidy
 
 
 class Chunk(NamedTuple):
-    """What is known of a chunk's rows."""
+    """Holds what is known of a chunk's rows."""
 
     first_row: int
     lines: range | Ints

@@ -32,7 +32,7 @@ _ANYTHING = re.compile(rb"\S")
 
 
 class Layout(NamedTuple):
-    """How a delimited text is laid out."""
+    """Says how a delimited text is laid out."""
 
     separator: str
     header: Header

@@ -19,7 +19,7 @@ _AHEAD = 2
 
 
 class CsvSource:
-    """A delimited text, read as it arrives."""
+    """Reads a delimited text as it arrives."""
 
     rereadable = False
 

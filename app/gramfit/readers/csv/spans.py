@@ -20,9 +20,10 @@ _ZERO, _NINE = b"09"
 
 @kernel
 def cell_spans(text: Bytes, bounds: Ints, separator: int, positions: Ints) -> tuple[Spans, Mask]:
-    """For the columns at `positions`, which ascend, in the records at `bounds` (rows, 2).
+    """Find the cells of the columns at `positions`, which ascend, in the records at `bounds`.
 
-    Gives (rows, columns, 2) without padding or quotes, and which columns have a doubled quote.
+    `bounds` is (rows, 2). The result is the spans, (rows, columns, 2) without padding or quotes,
+    and a mask of the columns that have a doubled quote.
     """
     spans = np.empty((len(bounds), len(positions), 2), np.int32)
     escaped = np.zeros(len(positions), np.bool_)
@@ -75,7 +76,10 @@ def _is_among(text: Bytes, first: int, stop: int, words: Ints) -> bool:
 
 @kernel
 def buffers_of(text: Bytes, spans: Spans, slots: Ints, nulls: Ints) -> tuple[Bytes, Spans]:
-    """The validity bits and offsets for some columns' cells, row by row. `nulls` are words."""
+    """Return the validity bits and offsets of some columns' cells, row by row.
+
+    `nulls` are the packed words that stand for a missing value.
+    """
     count = len(spans) * len(slots)
     valid, offsets = (
         np.full(count // 4 + 1, 0b01010101, np.uint8),
@@ -99,7 +103,10 @@ def buffers_of(text: Bytes, spans: Spans, slots: Ints, nulls: Ints) -> tuple[Byt
 
 @kernel
 def columns_of(values: Floats, valid: Bytes, rows: int, columns: int) -> tuple[Floats, Mask]:
-    """From such an array cast to floats: (columns, rows), NaN for null, and which are finite."""
+    """Transpose the cells of `buffers_of`, once they are cast to floats.
+
+    The result is (columns, rows) with NaN for null, and a mask of the columns that are finite.
+    """
     result, finite = np.empty((columns, rows)), np.ones(columns, np.bool_)
     for row in range(rows):
         for column in range(columns):

@@ -19,7 +19,7 @@ _HAS_TOTAL = re.compile(r"(?i)totals?:?\s*$").search
 
 
 class SheetSource:
-    """The table in one sheet, as a single frame. A line is the sheet's own number for a row."""
+    """Reads the table in one sheet as a single frame. A line is the sheet's number for a row."""
 
     rereadable = True
     point: Point = "customary"

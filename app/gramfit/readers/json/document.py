@@ -23,7 +23,10 @@ _OBJECT_BYTES = 120
 
 
 def decode(body: Body, bulk: Collection[str]) -> Any:
-    """Only the whole, or members named in `bulk`, may become arrays, `Records` or `Texts`."""
+    """Decode a JSON text.
+
+    Only the whole, or members named in `bulk`, may become arrays, `Records` or `Texts`.
+    """
     arrays, members, values = outline(body)
     if values < 0:
         raise _malformed(

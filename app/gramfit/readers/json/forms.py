@@ -20,7 +20,7 @@ from gramfit.runtime.job import raise_if_cancelled
 
 @dataclass(frozen=True)
 class Prepared:
-    """A flat list that a caller in this process holds in some other form than JSON's."""
+    """Wraps a flat list that a caller in this process holds in some other form than JSON's."""
 
     size: int
     column: Column
@@ -39,7 +39,7 @@ _COLUMNS_SHAPE = (
 
 
 class Grid(NamedTuple):
-    """Columns without names."""
+    """Holds columns that have no names."""
 
     size: int
     width: int
@@ -47,6 +47,7 @@ class Grid(NamedTuple):
     values: Any
 
     def column(self, index: int) -> Column:
+        """Return the column at a position."""
         values = self.values
         if isinstance(values, np.ndarray):
             return ArrayColumn(values[:, index] if self.nested else values)
@@ -76,6 +77,7 @@ def _require_list(value: Any, name: str, example: str) -> None:
 
 
 def is_records(value: Any) -> bool:
+    """Say whether a value is a list that begins with an object."""
     if isinstance(value, Records):
         return True
     return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
@@ -88,11 +90,12 @@ def is_rows_of_values(value: Any) -> bool:
 
 
 def gaps(size: int) -> Column:
+    """Return a column in which every value is missing."""
     return ArrayColumn(np.broadcast_to(np.nan, size))
 
 
 def grid_of(value: Any, name: str, width: int | None = None) -> Grid:
-    """A flat list, or rows of equal length. With `width`, only rows of that length."""
+    """Read a flat list, or rows of equal length. With `width`, only rows of that length do."""
     if width is None and type(value) is np.ndarray and value.ndim == 1:
         return Grid(len(value), 1, False, value)
     _require_list(value, name, "[[0, 1], [1, 3]]" if width else "[0, 1, 2]")
@@ -126,7 +129,7 @@ def grid_of(value: Any, name: str, width: int | None = None) -> Grid:
 
 
 def vector_of(value: Any, name: str) -> Grid:
-    """A flat list. A list among its items is refused only if the column is used."""
+    """Read a flat list. A list among its items is refused only if the column is used."""
     _require_list(value, name, "[1, 3, 5]")
     if isinstance(value, np.ndarray) and value.ndim > 1:
         value = [[]] * len(value)
@@ -170,11 +173,13 @@ def from_names_and_rows(names: list[str], rows: Any) -> WholeSource:
 
 
 def named(grid: Grid, names: Sequence[str]) -> WholeSource:
+    """Return a grid as a source, with a name for each of its columns."""
     positions = {name: index for index, name in enumerate(names)}
     return WholeSource(names, grid.size, lambda name: grid.column(positions[name]), _arrays(grid))
 
 
 def from_x_and_y(x: Grid, y: Grid) -> WholeSource:
+    """Join predictors and a target. Rows of x give the columns x1, x2 and so on."""
     if x.size != y.size:
         raise _invalid(f"x has {x.size:,} rows and y has {y.size:,}. Give one y for each row of x.")
     names = [f"x{index + 1}" for index in range(x.width)] if x.nested else ["x"]
@@ -186,6 +191,7 @@ def from_x_and_y(x: Grid, y: Grid) -> WholeSource:
 
 
 def from_points(value: Any) -> WholeSource:
+    """Read a list of pairs [x, y], or a list of records."""
     return (
         from_records(value, "points")
         if is_records(value)
@@ -213,6 +219,7 @@ def from_columns(value: Any) -> WholeSource:
 
 
 def from_records(value: Any, name: str = "rows") -> WholeSource:
+    """Read a list of objects, in which an absent key is a missing value."""
     if isinstance(value, Records):
         source = from_columns(value.columns)
         source.size = value.size
@@ -240,11 +247,12 @@ def _sparse_column(records: Sequence[dict[str, Any]], key: str) -> Column:
 
 
 def is_list(value: Any) -> bool:
+    """Say whether a value is a JSON list, in whichever form it was decoded."""
     return isinstance(value, (*VECTOR, Records))
 
 
 def from_any(document: Any) -> WholeSource:
-    """A JSON file that is only a table, among other files."""
+    """Read a JSON file that is one of several, and so holds a table and no options."""
     if is_list(document):
         return from_points(document)
     for form, read in (("rows", from_records), ("columns", from_columns), ("points", from_points)):

@@ -22,6 +22,10 @@ from gramfit.runtime.limits import Limits
 from gramfit.runtime.threads import Task
 from gramfit.table import Kind
 
+_IF_ONE_DOCUMENT = (
+    " If the whole file is one JSON value, name it .json, or set Content-Type to application/json."
+)
+
 
 class NdjsonSource:
     """The columns are the keys of the first records, down to where every named one has appeared."""
@@ -124,6 +128,8 @@ def _each(text: bytes, first_line: int) -> Iterator[object]:
                     )
             except GramfitError as error:
                 problem = error.detail.replace("The body", "It").replace("line 1, ", "")
+                if line.lstrip().startswith(b"[") or line.strip() == b"{":
+                    problem += _IF_ONE_DOCUMENT
                 error.detail = f"Line {number} must be one whole record. {problem}"
                 raise error.at(line=number) from None
             yield record

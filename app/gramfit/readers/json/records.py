@@ -23,14 +23,17 @@ _NULL = np.frombuffer(b"null", np.uint8)
 
 @dataclass(frozen=True)
 class Records:
+    """Holds a list of JSON objects as one column for each key."""
+
     size: int
     columns: dict[str, Any]  # arrays, `Texts`, or lists of JSON values
 
 
 def records_in(text: memoryview, separator: int) -> Records | None:
-    """Objects of single values, with a comma or line ends between them. None for any other text.
+    """Decode objects of single values, with a comma or line ends between them.
 
-    The kernel checks what lies between the keys and values, and the decoders check those.
+    Return None for any other text. The kernel checks what lies between the keys and values, and
+    the decoders check those.
     """
     characters = byte_scan.characters_of(text)
     reserve("records", 5 * len(text))

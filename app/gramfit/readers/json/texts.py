@@ -22,6 +22,8 @@ _NULL_LENGTH = len("null")
 
 @dataclass(frozen=True)
 class Texts:
+    """Holds a list of JSON strings and nulls as labels."""
+
     labels: Labels
 
     def __len__(self) -> int:
@@ -29,7 +31,7 @@ class Texts:
 
 
 def texts_in(text: memoryview, most_items: int) -> Texts | None:
-    """None unless every item is a string or null."""
+    """Decode a list of strings and nulls. Return None if it has any other item."""
     codes, spans = _encoded(byte_scan.characters_of(text), most_items)
     if not len(codes):
         return None

@@ -13,11 +13,13 @@ _IN_BARE_VALUE = np.isin(np.arange(256), list(b"0123456789+-.eEtruefalsenullNaN"
 
 @inlined
 def character_at(text: Bytes, position: int) -> Any:
+    """Return the byte at a position, or 0 past the end."""
     return np.int64(text[np.uint64(position)]) if position < len(text) else np.int64(0)
 
 
 @inlined
 def after_space(text: Bytes, position: int, newlines: bool) -> int:
+    """Return the position after any white space, which takes in line ends if `newlines`."""
     found = character_at(text, position)
     while found in (SPACE, _TAB, _RETURN) or (newlines and found == NEWLINE):
         position += 1
@@ -27,6 +29,7 @@ def after_space(text: Bytes, position: int, newlines: bool) -> int:
 
 @inlined
 def after_value(text: Bytes, position: int) -> int:
+    """Return the position after the string, number or word that starts at `position`."""
     if character_at(text, position) == QUOTE:
         position += 1
         while position < len(text) and character_at(text, position) != QUOTE:
@@ -39,6 +42,7 @@ def after_value(text: Bytes, position: int) -> int:
 
 @inlined
 def same(text: Bytes, position: int, start: int, stop: int) -> bool:
+    """Say whether the text from `start` to `stop` stands at `position` too."""
     different = 0
     for i in range(stop - start):
         different |= character_at(text, position + i) ^ character_at(text, start + i)
