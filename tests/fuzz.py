@@ -54,14 +54,14 @@ def formula_target():
 
 def readers_target():
     from gramfit.readers import streams
+    from tests.readers.test_csv import ORDINARY
     from tests.support.calls import fit_file
     from tests.support.tables import TABLE, WRITERS
-    from tests.tables.test_csv import ORDINARY
 
     def run(data):
         streams.CHUNK_BYTES = 150 if len(data) % 2 else 2**22
         # A workbook is read by a library, in a process of its own.
-        if not data.startswith(b"PK"):
+        if not data.startswith((b"PK", b"\xd0\xcf")):
             fit_file(data, **({"formula": "y ~ day + C(shop)"} if len(data) % 3 else {}))
 
     small = {name: cells[:9] for name, cells in TABLE.items()}
