@@ -3,7 +3,7 @@
 import argparse
 from importlib import import_module
 
-USUAL = ["requests", "solver", "commands", "load", "accuracy"]
+USUAL = ["requests", "solver", "python", "commands", "load", "accuracy"]
 
 
 def main() -> None:
@@ -12,7 +12,10 @@ def main() -> None:
         "part", nargs="?", choices=[*USUAL, "soak"], help="by default, all but soak"
     )
     parser.add_argument(
-        "only", nargs="?", default="", help="part of a request's name, or soak's seconds"
+        "only",
+        nargs="?",
+        default="",
+        help="part of a request's name, or soak's SECONDS[xCONNECTIONS]",
     )
     arguments = parser.parse_args()
     for part in [arguments.part] if arguments.part else USUAL:

@@ -27,6 +27,7 @@ class Post(NamedTuple):
     body: bytes
     media_type: str = "application/json"
     encoding: str = "identity"
+    accept: str = "*/*"
 
 
 def connect(url: str) -> http.client.HTTPConnection:
@@ -35,7 +36,7 @@ def connect(url: str) -> http.client.HTTPConnection:
 
 def exchange(connection: http.client.HTTPConnection, post: Post) -> tuple[int, bytes]:
     headers = {"Content-Type": post.media_type, "Content-Encoding": post.encoding}
-    connection.request("POST", post.path, post.body, headers)
+    connection.request("POST", post.path, post.body, headers | {"Accept": post.accept})
     response = connection.getresponse()
     return response.status, response.read()
 

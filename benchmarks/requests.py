@@ -5,7 +5,9 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from functools import partial
+from itertools import product
 from typing import Any, NamedTuple
+from urllib.parse import urlencode
 
 import numpy as np
 import orjson
@@ -138,6 +140,7 @@ def _many(url: str) -> Iterator[Workload]:
             model=model,
             predict_at=numeric(rows, 1)["x0"],
         )
+    yield from _scoring(url)
     for rows in (50, 200_000):
         yield _json(
             f"update, {rows:,} x 1", (), "/v1/update", model=model, columns=numeric(rows, 1)
@@ -153,6 +156,17 @@ def _many(url: str) -> Iterator[Workload]:
                 columns=numeric(rows, 1),
                 kind=kind,
             )
+
+
+def _scoring(url: str) -> Iterator[Workload]:
+    for rows, name in product((50, 1_000_000), ("arrow stream", "csv")):
+        post = Post("/v1/fit", WRITERS[name](numeric(rows, 10)), TYPE_OF[name])
+        with closing(harness.connect(url)) as connection:
+            fitted = sent(connection, post._replace(path="/v1/fit?include=model"))
+        query = urlencode({"model": orjson.dumps(orjson.loads(fitted)["model"])})
+        yield Workload(f"fit to score, {name}, {rows:,} x 10", post)
+        scored = post._replace(path=f"/v1/predict?{query}", accept=post.media_type)
+        yield Workload(f"score, {name} in and out, {rows:,} x 10", scored)
 
 
 def _intercepts_error(reply: dict[str, Any]) -> float:

@@ -18,7 +18,6 @@ from benchmarks.harness import Post, connect, exchange
 from benchmarks.load import megabytes
 from tests.support.server import GRAMFIT, serving
 
-_CONNECTIONS = 64
 _CAP = 2 * 2**30
 
 
@@ -82,7 +81,8 @@ def _client(url: str, end: float, replies: dict[Post, bytes], bad: list[Post]) -
 
 
 def run(only: str) -> None:
-    seconds = float(only or 300)
+    length, _, count = only.partition("x")
+    seconds, connections = float(length or 300), int(count or 64)
     good = _good()
     bad = _bad(good)
     # The limit on data stands in for a container's: past it, allocation fails.
@@ -91,9 +91,9 @@ def run(only: str) -> None:
         with closing(connect(server.url)) as connection:
             replies = {post: harness.sent(connection, post) for post in good}
         end, memory = time.monotonic() + seconds, []
-        with ThreadPoolExecutor(_CONNECTIONS) as pool:
+        with ThreadPoolExecutor(connections) as pool:
             clients = [
-                pool.submit(_client, server.url, end, replies, bad) for _ in range(_CONNECTIONS)
+                pool.submit(_client, server.url, end, replies, bad) for _ in range(connections)
             ]
             while time.monotonic() < end:
                 memory.append(megabytes(server))
@@ -119,4 +119,4 @@ def run(only: str) -> None:
             ),
             ("temporary files left", len(files) + len(list(Path(folder).iterdir()))),
         ]
-    harness.print_table([f"{seconds:g} s on {_CONNECTIONS} connections", ""], rows)
+    harness.print_table([f"{seconds:g} s on {connections} connections", ""], rows)

@@ -9,7 +9,6 @@ import polars_ds as pds
 import gramfit
 from benchmarks import harness
 from benchmarks.data import numeric
-from gramfit.api.server.allocator import keep_freed_memory
 
 
 def _row(rows: int, features: int) -> list[str]:
@@ -35,7 +34,6 @@ def _row(rows: int, features: int) -> list[str]:
 
 
 def run(only: str) -> None:
-    keep_freed_memory()
     rows: Iterator[list[str]] = (
         _row(*shape) for shape in ((1_000_000, 20), (100_000, 100), (20_000, 500))
     )
