@@ -15,7 +15,7 @@ def main() -> None:
         "only",
         nargs="?",
         default="",
-        help="part of a request's name, or soak's SECONDS[xCONNECTIONS]",
+        help="part of a request's name, or soak's SECONDSxCLIENTS",
     )
     arguments = parser.parse_args()
     for part in [arguments.part] if arguments.part else USUAL:
