@@ -7,8 +7,22 @@ import statsmodels.api as sm
 from gramfit.runtime.limits import Limits
 from gramfit.service import calls
 from tests.readers.remedies import Remedy, by_words, fits
-from tests.readers.sample import CSV, DAYS, ROWS, XGY, XY, G, X, Y, Z, assert_fit, counted, put
-from tests.support.calls import field, fit
+from tests.readers.sample import (
+    CSV,
+    DAYS,
+    ROWS,
+    XGY,
+    XY,
+    G,
+    X,
+    Y,
+    Z,
+    assert_fit,
+    counted,
+    dummies,
+    put,
+)
+from tests.support.calls import field, fit, groups
 from tests.support.digits import assert_digits
 from tests.support.tables import as_csv
 
@@ -67,6 +81,22 @@ def grouped(file=WITH_G, **options):
 
 
 OPTIONS = [
+    Remedy(
+        "Drop ridge or",
+        XY | {"ridge": 1, "standard_errors": "HC3"},
+        {"ridge": None},
+        errors(cov_type="HC3"),
+    ),
+    Remedy(
+        "Shorten the labels",
+        {
+            "file": as_csv(XGY | {"g": [g * 999 for g in G]}),
+            "formula": "y ~ x + g",
+            "limits": Limits(max_reply_values=500),
+        },
+        {"file": WITH_G},
+        fits(X, *dummies(G)),
+    ),
     Remedy(
         "Did you mean 'intercept'?",
         XY | {"fit_intercept": False},
@@ -202,6 +232,12 @@ ROW_FAULTS = [
 
 QUESTIONS = [
     Remedy(
+        "Ask for fewer predictions",
+        {"file": CSV, "predict_at": [2] * 999, "limits": Limits(max_reply_values=999)},
+        {"predict_at": [2]},
+        predicts(INTERCEPT + 2 * SLOPE),
+    ),
+    Remedy(
         'set unknown_levels to "null"',
         {"columns": XGY, "formula": "y ~ g", "predict_at": [{"g": "east"}, {"g": "south"}]},
         {"unknown_levels": "null"},
@@ -238,6 +274,12 @@ QUESTIONS = [
 ]
 
 MANY_FITS = [
+    Remedy(
+        "or fit fewer terms",
+        grouped(degree=5, limits=Limits(max_solve_work=400)),
+        {"degree": None},
+        first_group,
+    ),
     Remedy("This call needs window. Add it", rolling(), {"window": 9}, windows(X, 9)),
     Remedy(
         "give them in days",
@@ -283,3 +325,13 @@ def test_a_damaged_model_is_to_be_sent_as_it_came():
     model = fit(columns=XY, include=["model"])["model"]
     request = {"file": CSV, "call": calls.UPDATE, "model": {"format": model["format"]}}
     Remedy("exactly as it came", request, {"model": model}, fits(X * 2, y=Y * 2)).follow()
+
+
+def test_a_key_that_no_model_has_may_give_null():
+    models = [
+        {"key": group["key"], "model": group["fit"]["model"]}
+        for group in groups(columns=XGY, group_by="g", include=["model"])["groups"]
+    ]
+    request = {"file": "g,x\neast,2\nsouth,2\n", "call": calls.PREDICT, "models": models}
+    check = predicts(np.polyval(np.polyfit(X[::3], Y[::3], 1), 2), None)
+    Remedy('set unknown_levels to "null"', request, {"unknown_levels": "null"}, check).follow()

@@ -144,6 +144,11 @@ SHEETS = [
         {"sheet": "new"},
     ),
     Remedy("Did you mean 'data'?", {"file": sheet(SHEET), "sheet": "dta"}, {"sheet": "data"}),
+    Remedy(
+        "Clear stray cells far from the table",
+        {"file": sheet([*SHEET, *[[]] * 99_999, [None] * 9999 + ["stray"]])},
+        {"file": sheet(SHEET)},
+    ),
     Remedy("Save it as .xlsx", {"file": sheet(SHEET)[:-99]}, {"file": sheet(SHEET)}),
     Remedy(
         "move the header one cell to the right",
@@ -208,6 +213,11 @@ COLUMNAR = [
         {"file": as_parquet(LONG, use_dictionary=False), "limits": SMALL},
         {"file": as_parquet(LONG, use_dictionary=False, data_page_size=999, write_batch_size=99)},
         LONG_FIT,
+    ),
+    Remedy(
+        "Send fewer rows or columns",
+        {"file": as_parquet(LONG), "limits": Limits(max_stream_bytes=4000)},
+        {"file": as_parquet(XY)},
     ),
     Remedy(
         "Send it as CSV, NDJSON, Arrow or Parquet",

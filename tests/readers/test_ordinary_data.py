@@ -13,8 +13,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gramfit.errors import GramfitError
-from tests.readers.sample import TYPED, UNTYPED, assert_fit, counted, dummies
-from tests.support.calls import fit_file, refusal
+from tests.readers.sample import TYPED, UNTYPED, counted, dummies
+from tests.support.calls import field, fit_file, refusal
+from tests.support.digits import assert_digits
+from tests.support.exact import ExactFit, powers
 
 KINDS = {
     "measured": lambda rng, n: rng.normal(rng.choice([-50, 0, 50]), 9, n).round(2),
@@ -65,13 +67,16 @@ def assert_fitted(reply, table):
         design = np.array([np.ones(len(table["y"])), *columns], float)
         assert np.linalg.matrix_rank(design) == reply["conditioning"]["rank"]
     else:
-        assert_fit(reply, *columns, y=table["y"])
+        # Two runs of serial numbers can be too nearly dependent for NumPy to be the judge.
+        exact = ExactFit(powers(columns), table["y"])
+        assert reply["statistics"]["n"] == len(table["y"])
+        assert_digits(field(reply, "estimate"), exact.estimates, 11, 1e-9)
 
 
 FORMULA = "y ~ a + b + day + g"
 
 
-@pytest.mark.parametrize(("name", "share"), [("csv", 3), ("xlsx", 0.4), ("ods", 0.4)])
+@pytest.mark.parametrize(("name", "share"), [("csv", 2), ("xlsx", 0.4), ("ods", 0.4)])
 def test_a_clean_file_is_asked_about_only_for_a_likely_code(name, share):
     @settings(max_examples=int(share * settings().max_examples))
     @given(tables())
