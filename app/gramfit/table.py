@@ -15,6 +15,9 @@ from gramfit.errors import GramfitError, Place
 TimeUnit = Literal["second", "minute", "hour", "day"]
 SECONDS_IN: dict[TimeUnit, int] = {"second": 1, "minute": 60, "hour": 3600, "day": 86400}
 
+_IS_MOMENT = re.compile(
+    r"(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(?::(\d\d)(?:\.(\d+))?)?(Z|[+-]\d\d:?\d\d)?)?"
+).fullmatch
 _IS_DECIMAL = re.compile(r"-?(0|[1-9][0-9]*)\.[0-9]*").fullmatch
 
 
@@ -55,10 +58,22 @@ class Labels(NamedTuple):
 def level_key(label: str) -> str:
     """Return what a label has in common with itself as another format would write it.
 
-    A file has 1.0 and True where JSON has 1 and true. Leading zeros stay, so 007 is not 7.
+    A file has 1.0 and True where JSON has 1 and true, and each writes a time to its own precision.
+    Leading zeros stay, so 007 is not 7.
     """
     if _IS_DECIMAL(label):
+        # A float32 0.1 is spelled 0.10000000149011612.
+        if (
+            len(label) > 15
+            and abs(value := float(label)) < 1e38
+            and float(np.float32(value)) == value
+        ):
+            label = np.format_float_positional(np.float32(value))
         return label.rstrip("0").removesuffix(".")
+    if found := _IS_MOMENT(label):
+        day, minute, second, fraction, zone = found.groups("")
+        zone = "+0000" if zone == "Z" else zone.replace(":", "")
+        return f"{day}T{minute or '00:00'}:{second or '00'}.{fraction.rstrip('0')}{zone}"
     if label.lower() in ("true", "false"):
         return label.lower()
     return unicodedata.normalize("NFC", label)

@@ -120,7 +120,7 @@ def test_bodies_that_expand_are_refused_in_little_memory():
     with serving(GRAMFIT_MAX_STREAM_BYTES=5 * 10**8) as server:
         for media_type, body, status in (
             (JSON, spaces, 413),
-            (CSV, spaces, 422),
+            (CSV, spaces, 400),
             (NDJSON, spaces, 413),
             (XLSX, swollen_workbook(lying=False), 413),
             (XLSX, swollen_workbook(lying=True), 400),
@@ -142,3 +142,8 @@ def test_bodies_that_expand_are_refused_in_little_memory():
             response = server.client.post("/v1/fit", content=body, headers=headers)
             assert response.status_code == status, (media_type, response.text)
         assert peak_bytes(server) < 700_000 * 1024  # where the bodies would take gigabytes
+
+
+def test_a_very_long_first_line_is_not_called_empty(client):
+    refused = client.post("/v1/fit", content="x," * 3 * 10**6, headers={"content-type": CSV})
+    assert "first line is longer" in problem_in(refused, 400, "malformed_body")["detail"]

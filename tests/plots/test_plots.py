@@ -2,6 +2,7 @@
 
 import re
 from concurrent.futures import ThreadPoolExecutor
+from fractions import Fraction
 from xml.etree import ElementTree
 
 import numpy as np
@@ -50,7 +51,8 @@ def texts_in(response):
 def test_the_line_and_the_bands_are_the_fits_predictions(model, level):
     artists = drawn(columns=COLUMNS, **model)
     x, line = artists[f"fit-{level}"].get_data()
-    at = [[str(np.datetime64(round(days * 86400e9), "ns")), "Genève"] for days in x] if level else x
+    times = (np.datetime64(round(Fraction(days) * 86400 * 10**9), "ns") for days in x)
+    at = [[str(time), "Genève"] for time in times] if level else x
     wanted = fit(columns=COLUMNS, **model, predict_at=at)["predictions"]
     assert_digits(line, wanted["value"], 14)
     for band, prefix in (("confidence", "ci"), ("prediction", "pi")):

@@ -148,3 +148,69 @@ assert gramfit.fit([[0, 1], [1, 3]])["equation"] == "y = 1 + 2*x"
 assert state() == before and "fastapi" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+SMALL = {"x": [1.0, 2, 3, 4, 5, 6], "k": [1, 2, 5] * 2, "y": [1.0, 3, 2, 5, 7, 9]}
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        pd.DataFrame(SMALL).astype({"k": "category"}),
+        {**SMALL, "k": pd.Categorical(SMALL["k"])},
+        pl.DataFrame(SMALL).cast({"k": pl.String}).cast({"k": pl.Categorical}),
+    ],
+)
+def test_a_categorical_of_numbers_is_a_category(table):
+    reply = gramfit.fit(table, formula="y ~ k", include="model")
+    assert field(reply, "estimate") == [3, 2, 2.5]
+    assert (
+        gramfit.predict(reply["model"], table)["predictions"]["value"].tolist() == [3, 5, 5.5] * 2
+    )
+
+
+@pytest.mark.parametrize(
+    "form", [pl.DataFrame, pa.table, lambda table: pd.DataFrame(table).set_index("x")]
+)
+def test_a_frame_may_be_predict_at(form):
+    reply = gramfit.fit([[0, 1], [1, 3]], predict_at=form({"x": [2, 3], "note": ["a", "b"]}))
+    assert reply["predictions"]["value"].tolist() == [5, 7]
+
+
+def test_a_named_index_is_a_column_also_beside_one_that_arrow_cannot_take():
+    frame = pd.DataFrame(SMALL).set_index("k")
+    wanted = gramfit.fit(frame)["equation"]
+    assert gramfit.fit(frame.assign(mixed=[1, "a"] * 3), formula="y ~ x + k")["equation"] == wanted
+    assert (
+        gramfit.fit(frame.reset_index().to_records(index=False), formula="y ~ x + k")["equation"]
+        == wanted
+    )
+
+
+def test_series_in_different_orders_are_not_paired_by_position():
+    frame = pd.DataFrame(SMALL)
+    for data, options in (
+        (None, {"x": frame.x[::-1], "y": frame.y}),
+        (frame[::-1], {"weights": frame.k}),
+        ({"x": frame.x[::-1], "y": frame.y}, {}),
+    ):
+        with pytest.raises(gramfit.GramfitError, match="different indexes"):
+            gramfit.fit(data, **options)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        pd.to_datetime(["2024-01-01", "2024-02-01"] * 3),
+        pd.to_datetime(["2024-01-01 08:30", "2024-02-01 09:00"] * 3).tz_localize("Europe/Oslo"),
+        pd.to_datetime(["2024-01-01 08:30", "2024-02-01 09:00"] * 3, utc=True),
+        np.float32([0.1, 0.7] * 3),
+    ],
+    ids=["dates", "zoned", "utc", "float32"],
+)
+def test_a_level_is_the_same_in_every_form(tmp_path, keys):
+    frame = pd.DataFrame({**SMALL, "k": keys})
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    model = gramfit.fit(frame, formula="y ~ C(k)", include="model")["model"]
+    for more in (tmp_path / "a.csv", frame.to_dict("records")):
+        assert field(gramfit.update(model, more), "estimate") == pytest.approx([10 / 3, 7 / 3])

@@ -126,3 +126,11 @@ def test_a_dash_is_neither_zero_nor_a_gap_unasked(write):
     error = refusal(fit_file, write({"x": put(X, "-", 7), "y": Y}))
     assert error.place["line"] == 9
     assert "na_values" in error.detail
+
+
+@pytest.mark.parametrize("high", [999, 9999])
+def test_a_code_at_each_end_is_named(high):
+    rows = [f"{x},{2 * x}" for x in range(10)]
+    text = "\n".join(["x,y", *rows, "-999,1", f"{high},1"])
+    assert f"set na_values to [-999, {high}]" in refusal(fit_file, text).detail
+    assert field(fit_file(text, na_values=[-999, high]), "estimate") == [0, 2]

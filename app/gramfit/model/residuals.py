@@ -155,7 +155,7 @@ def _influence(fit: Fit, projector: Projector, part: tuple[int, DesignBlock]) ->
     first_row, block = part
     size = block.values.shape[1]
     rows = first_row + (np.arange(size) if block.usable is None else block.usable)
-    weights = block.weights * fit.moments.weight_scale if len(block.weights) else np.ones(size)
+    weights = (block.weights if len(block.weights) else np.ones(size)) * fit.moments.weight_scale
     projection = projected(fit, projector, block)
     return influence_of(fit.solution, projection, rows, weights, block.clusters, block.times)
 

@@ -32,6 +32,7 @@ def _limits() -> Limits:
 
 def answer(name: str, data: Any, options: Mapping[str, Any]) -> dict[str, Any]:
     """Return a call's reply, or a picture as `content`."""
+    values.refuse_unaligned([data, *map(options.get, (*_FORMS, "weights"))])
     given = {
         option: values.bulk(value) if option in calls.BULKY else values.plain(value)
         for option, value in options.items()
@@ -39,9 +40,16 @@ def answer(name: str, data: Any, options: Mapping[str, Any]) -> dict[str, Any]:
     }
     for form in given.keys() & _FORMS if data is not None else ():
         raise conflict(form, f"The data is given twice: as the first argument, and as {form}.")
+    if isinstance(given.get("models"), str):
+        raise conflict("model", "The model is a string. Give it as the dict that json.loads makes.")
     if isinstance(given.get("x", given.get("X")), dict):
         detail = "x must be an array. Give a data frame as the first argument, and name its target."
         raise GramfitError("invalid_data", detail)
+    # A saved model knows its own categories.
+    if name not in ("predict", "update") and (categories := values.categoricals_in(data)):
+        declared = given.get("column_types", {})
+        if isinstance(declared, dict):
+            given["column_types"] = dict.fromkeys(categories, "text") | declared
     with ExitStack() as cleanup:
         reply = _result(_CALLS[name], data, given, cleanup)
     if isinstance(reply, Attachment):

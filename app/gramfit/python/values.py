@@ -21,7 +21,34 @@ _LARGEST_INTEGER = 2**63
 
 def is_frame(value: Any) -> bool:
     """Say whether a value is a table that Arrow can take, and not just one column of one."""
-    return hasattr(value, "__arrow_c_stream__") and getattr(value, "dtype", None) is None
+    is_column = getattr(value, "dtype", None) is not None or hasattr(value, "num_chunks")
+    return hasattr(value, "__arrow_c_stream__") and not is_column
+
+
+def categoricals_in(table: Any) -> list[str]:
+    """Return the columns that pandas or polars has as categories, even if they are of numbers."""
+    if isinstance(table, Mapping):
+        types = [(name, getattr(column, "dtype", None)) for name, column in table.items()]
+    else:
+        types = (
+            list(zip(table.columns, table.dtypes, strict=True))
+            if hasattr(table, "dtypes") and is_frame(table)
+            else []
+        )
+    kinds = ("CategoricalDtype", "Categorical", "Enum")
+    return [str(name) for name, kind in types if type(kind).__name__ in kinds]
+
+
+def refuse_unaligned(parts: Iterable[Any]) -> None:
+    """Refuse pandas objects whose rows go together by position, if their labels say otherwise."""
+    inner = [p for part in parts for p in (part.values() if isinstance(part, Mapping) else [part])]
+    indexes = [part.index for part in inner if hasattr(part, "iloc")]
+    if not all(index.equals(indexes[0]) for index in indexes):
+        detail = (
+            "The pandas objects have different indexes, so it is unclear which rows go together. "
+            "Put them in one data frame, or use .to_numpy() to match them by position."
+        )
+        raise GramfitError("invalid_data", detail)
 
 
 def frame_source(frame: Any, limits: Limits, cleanup: ExitStack) -> Source | None:
@@ -50,6 +77,11 @@ def columns_of(table: Any) -> dict[str, Any]:
         pairs = list(zip(table.column_names, table.columns, strict=True))
     else:
         pairs = list(table.items())
+        # A named index is a column, as it is by way of Arrow.
+        named = table.index.names if hasattr(table, "iloc") else ()
+        pairs += [
+            (n, table.index.get_level_values(n)) for n in named if n is not None and n not in table
+        ]
     columns = {str(name): bulk(values) for name, values in pairs}
     if len(columns) < len(pairs):
         raise GramfitError("invalid_data", "Two columns have the same name. Rename one.")
@@ -60,9 +92,11 @@ def bulk(value: Any) -> Any:
     """Return a column, rows or a table. An array of finite numbers is left where it is."""
     if isinstance(value, Mapping) or is_frame(value):
         return columns_of(value)
+    if hasattr(value, "collect") and not hasattr(value, "iloc"):
+        raise GramfitError("invalid_data", "The data frame is lazy. Call its .collect() first.")
     if isinstance(value, list | tuple | range) or not hasattr(value, "__array__"):
         return plain(value)
-    if type(value) is np.ndarray and value.dtype.names:
+    if isinstance(value, np.ndarray) and value.dtype.names:
         return {name: bulk(value[name]) for name in value.dtype.names}
     if isinstance(getattr(value, "dtype", None), np.dtype) and not np.ma.isMaskedArray(value):
         array = np.asarray(value)

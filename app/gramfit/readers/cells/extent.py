@@ -45,12 +45,17 @@ class Extent:
     def refuse_code(self, column: str) -> None:
         """Raise if the values so far have a likely code."""
         ends = self._ends.tolist()
+        # With a code at each end, either would hide the other in the span of the rest.
+        (least, low, lows, _), (most, high, highs, _) = ends
+        is_far = min(low - least, high - most) > -high - low > 0
+        if is_far and self._is_suspect(least, lows) and self._is_suspect(-most, highs):
+            raise _refusal(column, [least, -most], [low, -high], self._places[0]())
         for end, sign in enumerate((1, -1)):
             value, nearest, count, _ = ends[end]
             span, code = -ends[1 - end][0] - nearest, sign * value
             if nearest - value > span > 0 and self._is_suspect(code, count):
                 others = sorted((sign * nearest, sign * (nearest + span)))
-                raise _refusal(column, number_text(code), others, self._places[end]())
+                raise _refusal(column, [code], others, self._places[end]())
 
     def _is_suspect(self, code: float, count: int) -> bool:
         nines = bool(_NINES(number_text(code)))
@@ -60,11 +65,13 @@ class Extent:
         return nines and code != 9 and self._count - count >= _FEWEST_OTHERS
 
 
-def _refusal(column: str, code: str, others: list[float], place: Place) -> GramfitError:
+def _refusal(column: str, codes: list[float], others: list[float], place: Place) -> GramfitError:
+    code, *more = map(number_text, codes)
+    also, listed = (f", as does {more[0]}", f"[{code}, {more[0]}]") if more else ("", code)
     detail = (
         f"In column {quoted(column)}, {described(place)}: {code} looks like a code for a missing "
-        f"value, since all the others lie between {others[0]:.6g} and {others[1]:.6g}. If it is "
-        f"one, set na_values to {code}. If it is data, set na_values to []."
+        f"value{also}, since all the others lie between {others[0]:.6g} and {others[1]:.6g}. If it "
+        f"is one, set na_values to {listed}. If it is data, set na_values to []."
     )
     return GramfitError("invalid_value", detail, **place).at(column=column, option="na_values")
 

@@ -11,7 +11,7 @@ from gramfit.readers.csv.chunks import Chunk, Text, chunks_of, dumped, loaded
 from gramfit.readers.csv.layout import layout_of
 from gramfit.readers.replay_buffer import ReplayBuffer
 from gramfit.readers.source import FileOptions, Frame, Point, Untyped, Wanted
-from gramfit.readers.streams import Stream, text_chunks, unreadable
+from gramfit.readers.streams import CHUNK_BYTES, Stream, text_chunks, unreadable
 from gramfit.runtime.limits import Limits
 from gramfit.runtime.threads import Task
 
@@ -34,6 +34,11 @@ class CsvSource:
                 "with the type's charset."
             )
             raise unreadable("The file is not text", remedy)
+        if not last and b"\n" not in head:
+            raise unreadable(
+                f"The file's first line is longer than {CHUNK_BYTES // 2**20} MiB",
+                "Put the header and each row on a line of their own, or name the real format.",
+            )
         self._layout = layout = layout_of(head, options)
         self._positions = {name: index for index, name in enumerate(layout.header.names)}
         self._may_total = options.skip_footer != 0
