@@ -134,3 +134,9 @@ def test_a_code_at_each_end_is_named(high):
     text = "\n".join(["x,y", *rows, "-999,1", f"{high},1"])
     assert f"set na_values to [-999, {high}]" in refusal(fit_file, text).detail
     assert field(fit_file(text, na_values=[-999, high]), "estimate") == [0, 2]
+
+
+def test_a_code_is_found_among_gaps_far_down_a_file():
+    rows = [f"{'' if row % 7 == 0 else row % 50},{row % 9}" for row in range(3000)]
+    rows[2600] = "-999,1"
+    assert refusal(fit_file, "\n".join(["x,y", *rows])).place["line"] == 2602

@@ -17,6 +17,8 @@ from gramfit.errors import GramfitError, Place, described, quoted
 from gramfit.runtime.jit import helper, kernel, reduction
 
 _FEWEST_OTHERS = 8
+# So many values are surveyed at once. Few stretches move an end, and need a closer look.
+_STRETCH = 512
 _NINES = re.compile(r"-?9+(\.9+)?").fullmatch
 # What is kept of each end of a column. The upper end is kept as the lower one of its negative.
 _END = np.dtype([("value", "f8"), ("next", "f8"), ("count", "i8"), ("row", "i8")])
@@ -94,21 +96,32 @@ def _sum(values: Floats) -> float:
     return total
 
 
+@helper
+def _survey(values: Floats, above: float, below: float) -> tuple[int, int]:
+    """Count the gaps, and the values outside an interval. A reduction could not see NaN."""
+    gaps = outside = 0
+    for row in range(len(values)):
+        value = values[row]
+        gaps += value != value
+        outside += (value < above) | (value > below)
+    return gaps, outside
+
+
 @kernel
 def _watch(values: Floats, ends: np.ndarray, distinct: Floats) -> tuple[int, float]:
     """Return how many values there are, and their sum. An end that stays gets the row -1."""
-    low, high, gaps = ends[0], ends[1], 0
+    low, high, total, gaps = ends[0], ends[1], 0.0, 0
     low.row = high.row = -1
-    above, below = low.next, -high.next
-    for row in range(len(values)):
-        value = values[row]
-        if not above <= value <= below:
-            gaps += value != value
-            if value < above:
-                _note(low, value, row)
-            if value > below:
-                _note(high, -value, row)
-            above, below = low.next, -high.next
+    for start in range(0, len(values), _STRETCH):
+        stretch = values[start : start + _STRETCH]
+        missing, outside = _survey(stretch, low.next, -high.next)
+        total += np.nansum(stretch) if missing else _sum(stretch)
+        gaps += missing
+        for row in range(len(stretch) if outside else 0):
+            if stretch[row] < low.next:
+                _note(low, stretch[row], start + row)
+            if -stretch[row] < high.next:
+                _note(high, -stretch[row], start + row)
     for row in range(len(values)):
         if distinct[-1] == distinct[-1]:
             break
@@ -116,4 +129,4 @@ def _watch(values: Floats, ends: np.ndarray, distinct: Floats) -> tuple[int, flo
         while distinct[slot] == distinct[slot] and distinct[slot] != values[row]:
             slot += 1
         distinct[slot] = values[row]
-    return len(values) - gaps, np.nansum(values) if gaps else _sum(values)
+    return len(values) - gaps, total
