@@ -55,3 +55,4 @@ WRITERS: dict[str, Callable[[Columns], bytes]] = {
     "xlsx": _written("write_excel"),
 }
 TYPE_OF = {found: name for name, found in reversed(MEDIA_TYPES.items())}
+TYPE_OF["xlsx"] = TYPE_OF["workbook"]
