@@ -18,9 +18,11 @@ __all__ = [
     "GramfitError",
     "__version__",
     "columns",
+    "compare",
     "fit",
     "fit_groups",
     "fit_rolling",
+    "fit_targets",
     "merge",
     "plot",
     "predict",
@@ -46,6 +48,16 @@ def fit_groups(data: Any = None, **options: Any) -> Reply:
 def fit_rolling(data: Any = None, **options: Any) -> Reply:
     """Fit a model to each `window` of rows."""
     return _answer("rolling", data, options)
+
+
+def fit_targets(data: Any = None, **options: Any) -> Reply:
+    """Fit each of the `targets` on the same predictors."""
+    return _answer("targets", data, options)
+
+
+def compare(data: Any = None, **options: Any) -> Reply:
+    """Fit each of the `formulas` on the rows that all can use, and set them side by side."""
+    return _answer("compare", data, options)
 
 
 def columns(data: Any = None, **options: Any) -> Reply:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from typing import Literal, NamedTuple, Protocol
 
@@ -15,6 +16,7 @@ from gramfit.errors import GramfitError, Place
 TimeUnit = Literal["second", "minute", "hour", "day"]
 SECONDS_IN: dict[TimeUnit, int] = {"second": 1, "minute": 60, "hour": 3600, "day": 86400}
 
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _IS_MOMENT = re.compile(
     r"(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(?::(\d\d)(?:\.(\d+))?)?(Z|[+-]\d\d:?\d\d)?)?"
 ).fullmatch
@@ -77,6 +79,16 @@ def level_key(label: str) -> str:
     if label.lower() in ("true", "false"):
         return label.lower()
     return unicodedata.normalize("NFC", label)
+
+
+def date_value(text: str, unit: TimeUnit) -> float | None:
+    """Return an ISO 8601 date or time in some unit since 1970, or None if the text is not one."""
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        return None
+    elapsed = moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH
+    return elapsed / timedelta(seconds=SECONDS_IN[unit])
 
 
 def respellings(labels: Sequence[str], known: Sequence[str]) -> dict[str, str]:

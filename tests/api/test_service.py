@@ -42,7 +42,7 @@ def test_a_bad_setting_is_named(monkeypatch):
 
 
 @pytest.mark.skipif(not SHARED.exists(), reason="the reference cases are not beside the checkout")
-@pytest.mark.parametrize("folder", ["nist", "core", "modelling", "reading", "serving"])
+@pytest.mark.parametrize("folder", ["nist", "core", "modelling", "reading", "serving", "questions"])
 def test_reference_cases(server, folder):
     command = [sys.executable, SHARED / "checks/conform.py", server.url, SHARED / "cases" / folder]
     result = subprocess.run(command, capture_output=True, text=True)

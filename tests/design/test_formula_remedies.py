@@ -41,7 +41,7 @@ GRAMMAR = [
     rewritten(
         "Put backticks around a column's name", 'y ~ log("x")', "y ~ log(`x`)", fits(np.log(X))
     ),
-    rewritten("Add a column of 0 and 1", "y ~ I(x >= 10)", "y ~ high", fits(HIGH)),
+    rewritten("goes inside I()", "y ~ x >= 10", "y ~ I(x >= 10)", fits(HIGH)),
 ]
 
 TERMS = [
@@ -49,11 +49,6 @@ TERMS = [
     rewritten("Put arithmetic inside I()", "y ~ 2*x", "y ~ I(2*x)", fits(np.multiply(2, X))),
     rewritten("write I(x^0.5)", "y ~ x^0.5", "y ~ I(x^0.5)", fits(np.sqrt(X))),
     rewritten("Did you mean 'log'?", "y ~ ln(x)", "y ~ log(x)", fits(np.log(X))),
-    rewritten("Write log10(x)", "y ~ log(x, 10)", "y ~ log10(x)", fits(np.log10(X))),
-    rewritten(
-        "I(log(x) / log(b))", "y ~ log(x, 3)", "y ~ I(log(x) / log(3))", fits(np.log(X) / np.log(3))
-    ),
-    rewritten("or I(1/y) of one", "exp(y) ~ x", "I(1/y) ~ x", fits(X, y=np.divide(1, Y))),
     rewritten(
         "write it as poly(x, degree)", "y ~ poly(x)", "y ~ poly(x, 2)", fits(X, np.square(X))
     ),
@@ -129,9 +124,3 @@ SIZES = [
 @pytest.mark.parametrize("remedy", GRAMMAR + TERMS + PERIODS + SIZES, ids=by_words)
 def test_the_remedy_gives_the_right_fit(remedy):
     remedy.follow()
-
-
-@pytest.mark.parametrize("operator", [">=", "<", "==", "!=", "&"])
-def test_an_operator_is_not_taken_for_part_of_a_name(operator):
-    remedy = rewritten("Add a column of 0 and 1", f"y ~ I(x {operator} 10)", "y ~ high", fits(HIGH))
-    assert "backticks" not in remedy.follow()

@@ -49,8 +49,8 @@ def test_terms_follow_r(right, terms):
         ("y ~ unit price", "invalid_formula", 9, "backticks"),
         ("y ~ a + `unit prize`", "unknown_column", 8, "'unit price'"),
         ("y = a", "invalid_formula", 2, "no ~"),
-        ("exp(y) ~ a", "invalid_formula", 0, "left side"),
-        ("y ~ __import__('os')", "invalid_formula", 4, "no function"),
+        ("exp(2) ~ a", "invalid_formula", 0, "left side"),
+        ("y ~ __import__('os')", "invalid_formula", 4, "lacks the function"),
     ],
 )
 def test_a_fault_has_a_position_and_a_remedy(formula, code, position, hint):

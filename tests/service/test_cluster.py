@@ -11,6 +11,7 @@ import pytest
 from distributed import LocalCluster
 
 from tests.cli.test_command_line import gramfit
+from tests.stats.test_against_statsmodels import table
 from tests.support.digits import assert_same
 from tests.support.server import GRAMFIT, ROOT
 from tests.support.tables import as_csv, as_parquet, numbers_of
@@ -76,3 +77,23 @@ def test_a_workers_refusal_names_the_file_and_the_line(cluster, files, tmp_path)
     assert "bad.csv" in message
     assert "line 4" in message
     assert "HC1" in gramfit("fit", files[1], *flags, "--standard-errors", "HC1", status=1)
+
+
+@pytest.mark.parametrize("folds", ["5", "site"])
+def test_what_is_learnt_and_asked_is_as_in_a_local_fit(cluster, tmp_path, folds):
+    frame, paths = table(0), [tmp_path / "a.csv", tmp_path / "b.csv"]
+    for path, part in zip(paths, (frame[:37], frame[37:]), strict=True):
+        path.write_text(as_csv(part.to_dict("list")))
+    flags = ["--formula", "y ~ ns(c, 3) + scale(row()) + g * h", "--weights", "1/c", "--json"]
+    flags += [
+        "--include",
+        "cross_validation",
+        "--folds",
+        folds,
+        "--means",
+        "g",
+        "--tests",
+        "g[q] = 1",
+    ]
+    summed = gramfit("fit", *paths, *flags, "--scheduler", cluster.scheduler_address)
+    assert_same(json.loads(summed), json.loads(gramfit("fit", *paths, *flags)), 11)

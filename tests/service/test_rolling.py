@@ -98,3 +98,55 @@ def test_windows_have_the_warnings_of_their_own_fits():
     assert codes(reply) == ["ill_conditioned", "perfect_fit"]
     for warning, end_row in zip(reply["warnings"], (19, 29), strict=True):
         assert f"1 of 3 windows (end_row {end_row})" in warning["message"]
+
+
+def log_of_stocks():
+    rng = np.random.default_rng(9)
+    days = np.datetime64("2026-01-01") + rng.integers(0, 40, 150)
+    y = np.where(rng.random(150) < 0.15, np.nan, rng.normal(size=150))
+    stock = rng.choice(np.array(["b", "a", None, "c"]), 150, p=[0.5, 0.4, 0.09, 0.01]).tolist()
+    return {
+        "day": days.astype(str).tolist(),
+        "stock": stock,
+        "x": rng.normal(size=150).tolist(),
+        "y": y.tolist(),
+    }
+
+
+@pytest.mark.parametrize("order_by", [None, "day"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"window": 6},
+        {"window": 8, "min_window": 4, "step": 3},
+        {"window": "P9D"},
+        {"window": "P9D", "min_window": 5},
+    ],
+)
+def test_each_group_has_the_windows_that_it_would_have_alone(options, order_by):
+    columns = log_of_stocks()
+    by_time = isinstance(options["window"], str)
+    options = {**options, "formula": "y ~ x + row()", "order_by": "day" if by_time else order_by}
+    together = rolling(columns=columns, group_by="stock", **options)
+    for key in dict.fromkeys(columns["stock"]):
+        rows = [row for row, own in enumerate(columns["stock"]) if own == key]
+        alone = rolling(
+            columns={n: [v[row] for row in rows] for n, v in columns.items()}, **options
+        )
+        windows = [at for at, own in enumerate(together["group"]["stock"]) if own == key]
+        assert [together["end_row"][at] for at in windows] == [
+            rows[end] for end in alone["end_row"]
+        ]
+        assert_digits([together["estimates"][at] for at in windows], alone["estimates"], 12)
+    if options["order_by"]:
+        assert together["end"] == [
+            columns["day"][row] + "T00:00:00Z" for row in together["end_row"]
+        ]
+
+
+def test_min_window_lets_windows_grow_and_leaves_out_thin_ones():
+    x, y = [0.5, 1, 2, 3, 4, 5, 6, 7], [1, 3, 2, 5, None, None, 4, 8]
+    reply = rolling(x=x, y=y, window=4, min_window=3, order_by="x")
+    assert (reply["end_row"], reply["end"]) == ([2, 3, 4], [2, 3, 4])
+    for estimates, rows in zip(reply["estimates"], (slice(3), slice(4), slice(1, 4)), strict=True):
+        assert_digits(estimates, np.polyfit(x[rows], y[rows], 1)[::-1], 12, 1)

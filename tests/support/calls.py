@@ -19,7 +19,7 @@ def answer(call, /, **request):
 
 fit, groups, rolling = (partial(answer, call) for call in (calls.FIT, calls.GROUPS, calls.ROLLING))
 predict, update = partial(answer, calls.PREDICT), partial(answer, calls.UPDATE)
-merge = partial(answer, calls.MERGE)
+merge, compare, targets = (partial(answer, c) for c in (calls.MERGE, calls.COMPARE, calls.TARGETS))
 
 
 def fit_file(*contents, name="", call=calls.FIT, limits=Limits(), **options):  # noqa: B008

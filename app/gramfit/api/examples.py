@@ -81,6 +81,11 @@ _HOSTS = {
     "host": ["web"] * 5 + ["db"] * 5,
     "used": [40.1, 41.2, 41.9, 43.1, 44.0, 70.3, 72.1, 74.4, 75.9, 78.2],
 }
+_RETURNS = {
+    "market": [0.4, -1.1, 0.9, 0.2, -0.5, 1.3],
+    "alder": [0.6, -1.4, 1.0, 0.4, -0.8, 1.7],
+    "birch": [0.1, -0.5, None, 0.3, -0.1, 0.6],
+}
 _NOT_DRAWN = {"include", "solve_for"}
 _FIRST, _LATER = [[0, 1.1], [1, 2.8], [2, 5.2]], [[3, 6.9], [4, 9.1], [5, 10.9]]
 
@@ -101,6 +106,11 @@ def examples_for(call: calls.Call) -> Examples:
         return _one("When does each host's disk fill?", columns=_HOSTS, **options)
     if call is calls.ROLLING:
         return _one("Windows of four points", points=_FIRST + _LATER, window=4)
+    if call is calls.TARGETS:
+        return _one("Two stocks on the market", columns=_RETURNS, targets=["alder", "birch"])
+    if call is calls.COMPARE:
+        formulas = ["y ~ x", "y ~ poly(x, 2)", "y ~ poly(x, 3)"]
+        return _one("Which degree?", points=_FIRST + _LATER, formulas=formulas)
     if call is calls.COLUMNS:
         return _one("Dates, text and numbers", columns=_HOSTS)
     if call is calls.PREDICT:

@@ -42,6 +42,18 @@ _ROUTES = (
         "fits",
         "The time does not depend on the window's length.",
     ),
+    _Route(
+        calls.TARGETS,
+        call_replies.TargetsReply,
+        "fits",
+        "Each target keeps every row that it has a value in.",
+    ),
+    _Route(
+        calls.COMPARE,
+        call_replies.CompareReply,
+        "fits",
+        "A row that one formula cannot use is left out of them all.",
+    ),
     _Route(calls.PLOT, None, "fits", "SVG, or PNG with `Accept: image/png`."),
     _Route(
         calls.COLUMNS,

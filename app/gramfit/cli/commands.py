@@ -20,7 +20,11 @@ from gramfit.schemas.option_table import PlotOptions, not_drawn
 from gramfit.service import calls
 from gramfit.service.calls import Call
 
-_TABLES = {"groups": tables.groups_table, "rolling": tables.windows_table}
+_TABLES = {
+    "groups": tables.groups_table,
+    "rolling": tables.windows_table,
+    "targets": tables.targets_table,
+}
 
 
 class Runner(Protocol):
@@ -141,9 +145,8 @@ def _print(call: Call, reply: bytes, json: bool) -> None:
 def _has_more_than_coefficients(document: dict[str, Any]) -> bool:
     from gramfit.reporting.terminal import SECTIONS
 
-    return any(
-        not SECTIONS.isdisjoint(group.get("fit", ())) for group in document.get("groups", ())
-    )
+    entries = document.get("groups") or document.get("targets", ())
+    return any(not SECTIONS.isdisjoint(entry.get("fit", ())) for entry in entries)
 
 
 def _saved(paths: str | Sequence[str]) -> tuple[str, str]:

@@ -15,6 +15,8 @@ _CALLS = {
     "fit": "Fit one model to the rows of all the files.",
     "groups": "Fit a model to each group of rows, and write their coefficients as CSV.",
     "rolling": "Fit a model to each window of rows, and write them as CSV.",
+    "targets": "Fit each of several targets, and write their coefficients as CSV.",
+    "compare": "Compare formulas on the rows that all of them can use.",
     "plot": "Draw a fit to a .svg or .png file.",
     "columns": "Show how a table's columns are read.",
     "predict": "Write a prediction with its intervals for each row of a file, as CSV.",

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from gramfit.arrays import Floats, Ints, Mask
+from gramfit.design.calendar import calendar_labels
 from gramfit.design.formula.evaluation import UndefinedError, evaluate
 from gramfit.design.formula.expression import columns_in, written
 from gramfit.design.formula.functions import FUNCTIONS
@@ -31,12 +32,13 @@ class DesignBlock(NamedTuple):
     values: Floats  # (variables, rows)
     lows: Floats
     errors: Floats
-    weights: Floats
+    weights: Floats  # a row's own, times its count
     codes: Ints  # (categories, rows), into `levels`
     levels: Levels  # those that occur, in order
     clusters: Labels | None
     times: Floats  # (2, rows): the high and low words of what orders the rows, or NO_LOWS
     usable: Ints | None  # which rows of the table's block these are; None for all
+    counts: Floats = NO_WEIGHTS  # how often each row occurs, if not once
 
 
 def cut(block: Block, most: int) -> list[Block]:
@@ -76,8 +78,8 @@ def stack(spec: Specification, block: Block) -> Floats:
     """
     values = np.empty((len(spec.variables), block.size))
     for index, name in enumerate(spec.numeric):
-        # Rows to predict at have no target. 1 is within the domain of each of its functions.
-        values[index] = block.numbers[name].values if name in block.numbers else 1.0
+        # Rows to predict at have no target.
+        values[index] = block.numbers[name].values if name in block.numbers else 0.0
     return values
 
 
@@ -140,17 +142,17 @@ def design_block(
             lows[spec.numeric.index(name)] = low_words[rows]
     if len(values) > len(spec.numeric):
         try:
-            errors = _compute(spec, values, lows)
+            errors = _compute(spec, block, rows, values, lows)
         except UndefinedError as error:
             row = error.row if usable is None else int(usable[error.row])
-            raise _undefined(error, block.place(row)) from None
+            raise undefined(error, block.place(row)) from None
 
     codes, levels = _NO_CODES, []
     if spec.categories:
         codes = np.empty((len(spec.categories), values.shape[1]), np.int64)
         for index, factor in enumerate(spec.categories):
-            labels = labels_of(factor, block)
-            codes[index], occurring = _in_order(labels.codes[rows], labels.levels)
+            labels = labels_of(spec, factor, block)
+            codes[index], occurring = _in_order(labels.codes[rows], labels.levels, factor)
             levels.append(occurring)
     clusters = None
     if cluster is not None:
@@ -162,29 +164,39 @@ def design_block(
     return DesignBlock(values, lows, errors, weights, codes, tuple(levels), clusters, times, usable)
 
 
-def labels_of(factor: Factor, block: Block) -> Labels:
+def labels_of(spec: Specification, factor: Factor, block: Block) -> Labels:
     """Return a category's level in each row."""
+    if factor.dated:
+        return calendar_labels(factor.function, block.numbers[factor.dated], spec.options.time_unit)
     labels = block.labels[factor.column]
-    return labels.renamed([level.lower() for level in labels.levels]) if factor.lowered else labels
+    return labels.renamed([level.lower() for level in labels.levels]) if factor.function else labels
 
 
-def _compute(spec: Specification, values: Floats, lows: Floats) -> Floats:
+def _compute(
+    spec: Specification, block: Block, rows: slice | Ints, values: Floats, lows: Floats
+) -> Floats:
     """Fill in the computed variables, and return their errors."""
-    columns = {
-        name: Numbers(values[index], lows[index] if name in spec.dates else None)
-        for index, name in enumerate(spec.numeric)
+    columns: dict[str, Numbers | Labels] = {
+        name: Labels(codes[rows], levels) for name, (codes, levels) in block.labels.items()
     }
-    errors = np.empty((len(values) - len(columns), values.shape[1]))
-    for expression, index in spec.variables.items():
-        if expression.op == "response":  # which rows to predict at do not have
-            values[index] = errors[index - len(columns)] = 0.0
-        elif expression.op != "column":
-            values[index], errors[index - len(columns)] = evaluate(expression, columns)
+    for index, name in enumerate(spec.numeric):
+        if name in block.numbers:
+            columns[name] = Numbers(values[index], lows[index] if name in spec.dates else None)
+    typed, has_outcomes = len(spec.numeric), columns.keys() >= set(spec.outcomes)
+    errors = np.empty((len(values) - typed, values.shape[1]))
+    for expression, index in list(spec.variables.items())[typed:]:
+        # Rows to predict at have no responses.
+        absent = not has_outcomes and not columns.keys() >= set(columns_in(expression))
+        if expression.op == "response" or absent:
+            values[index] = errors[index - typed] = 0.0
+        else:
+            values[index], errors[index - typed] = evaluate(expression, columns)
     errors[~np.isfinite(errors)] = 0.0
     return errors
 
 
-def _undefined(error: UndefinedError, place: Place) -> GramfitError:
+def undefined(error: UndefinedError, place: Place) -> GramfitError:
+    """Return the refusal of a row in which an expression has no finite value."""
     op = error.expression.op
     reason = (
         f"{op} needs {FUNCTIONS[op].needs}"
@@ -200,9 +212,9 @@ def _undefined(error: UndefinedError, place: Place) -> GramfitError:
     return GramfitError("invalid_value", detail, **place)
 
 
-def _in_order(codes: Ints, labels: Sequence[str]) -> tuple[Ints, tuple[str, ...]]:
+def _in_order(codes: Ints, labels: Sequence[str], factor: Factor) -> tuple[Ints, tuple[str, ...]]:
     occurring = {labels[code]: code for code in np.flatnonzero(np.bincount(codes)).tolist()}
-    levels = in_level_order(occurring)
+    levels = in_level_order(occurring, factor)
     renumbered = np.empty(len(labels), np.int64)
     renumbered[[occurring[level] for level in levels]] = np.arange(len(levels))
     return renumbered[codes], levels
@@ -226,6 +238,7 @@ def part_of(block: DesignBlock, rows: slice | Ints) -> DesignBlock:
         lows=some(block.lows),
         errors=some(block.errors),
         weights=some(block.weights),
+        counts=some(block.counts),
         codes=some(block.codes),
         times=some(block.times),
         clusters=clusters and Labels(clusters.codes[rows], clusters.levels),

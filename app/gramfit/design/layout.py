@@ -157,7 +157,7 @@ class Layout:
         index = self.product_index
         products = np.array([(index[m[:-1]], m[-1]) if m else (0, 0) for m in index], np.int64)
         # Unshifted, a weighted variable would lose the light rows in the heavy ones' offset.
-        always_centred = np.full(len(spec.variables), spec.options.weighted)
+        always_centred = np.full(len(spec.variables), spec.has_weights)
         for monomial, cell in self.keys:
             if len(monomial) > 1 or cell:
                 always_centred[list(monomial)] = True

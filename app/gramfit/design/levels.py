@@ -9,12 +9,13 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from gramfit.arrays import Ints
+from gramfit.design import calendar
 from gramfit.design.coding import Coding, Column, codings_of
 from gramfit.design.costs import checked_pieces
 from gramfit.design.formula.expression import formula_name, number_text, written
 from gramfit.design.layout import Layout
 from gramfit.design.specification import Specification
-from gramfit.design.terms import Part
+from gramfit.design.terms import Factor, Part
 from gramfit.errors import GramfitError, listed, quoted, suggestion
 from gramfit.runtime.caches import remembered
 from gramfit.runtime.limits import Limits
@@ -52,8 +53,10 @@ class Design(NamedTuple):
         return items if self.coding.reported is None else [items[i] for i in self.order]
 
 
-def in_level_order(labels: Collection[str]) -> tuple[str, ...]:
-    """Sort labels by value if all are numbers, else as text. The first is the default baseline."""
+def in_level_order(labels: Collection[str], factor: Factor) -> tuple[str, ...]:
+    """Sort labels by the calendar, by value or else as text. The first is the default baseline."""
+    if factor.dated:
+        return tuple(level for level in calendar.LEVELS[factor.function] if level in labels)
     if all(_NUMBER.fullmatch(label) for label in labels):
         return tuple(sorted(labels, key=lambda label: (Decimal(label), label)))
     return tuple(sorted(labels))
@@ -116,7 +119,7 @@ def designs_of(spec: Specification, levels: Levels, layout: Layout) -> Sequence[
     """Return a design for each of `codings_of`."""
     if not levels:
         return _numeric_designs(spec, layout)
-    return _named(spec, levels, layout, _codings(spec, layout, _baselines(spec, levels)))
+    return _named(spec, levels, layout, _codings(spec, layout, baselines_of(spec, levels)))
 
 
 def graded_is_better(literal_rank: Any, graded_rank: Any, columns: int) -> Any:
@@ -159,11 +162,13 @@ def _design(spec: Specification, levels: Levels, layout: Layout, coding: Coding)
         if not complete
     }
     baselines = {
-        factor.name if factor.lowered else factor.column: known[at]
-        for factor, known, at in zip(spec.categories, levels, _baselines(spec, levels), strict=True)
+        factor.name if factor.function else factor.column: known[at]
+        for factor, known, at in zip(
+            spec.categories, levels, baselines_of(spec, levels), strict=True
+        )
         if factor in contrasted
     }
-    return Design(spec, levels, layout, coding, names, spellings, written(spec.target), baselines)
+    return Design(spec, levels, layout, coding, names, spellings, written(spec.left), baselines)
 
 
 def _name(spec: Specification, levels: Levels, column: Column) -> str:
@@ -186,7 +191,7 @@ def spelling(
         spec.terms[column.term].factors if column.choices else (), column.choices, strict=True
     ):
         if not isinstance(choice, Part):
-            name = factor.name if factor.lowered else formula_name(factor.column)
+            name = factor.name if factor.function else formula_name(factor.column)
             factors.append(f"{name}[{levels[spec.categories.index(factor)][choice]}]")
             continue
         for base, power in choice.powers:
@@ -197,7 +202,8 @@ def spelling(
     return "*".join(factors)
 
 
-def _baselines(spec: Specification, levels: Levels) -> tuple[int, ...]:
+def baselines_of(spec: Specification, levels: Levels) -> tuple[int, ...]:
+    """Return the index of each category's baseline among its levels."""
     baselines = []
     for factor, known in zip(spec.categories, levels, strict=True):
         baseline = known[0] if factor.baseline is None else factor.baseline

@@ -19,3 +19,5 @@ class ModelOptions(NamedTuple):
     weighted: bool
     time_unit: TimeUnit
     kinds: tuple[tuple[str, Kind], ...] = ()  # of each column that is not a category by C()
+    counted: bool = False  # a column said how often each row occurs
+    learnt: tuple[float, ...] = ()  # centres, scales and knots, as `binding` takes them

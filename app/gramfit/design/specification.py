@@ -4,9 +4,19 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from gramfit.design.binding import bound, kinds_of
 from gramfit.design.formula.algebra import expanded, parse_formula
-from gramfit.design.formula.expression import Expression, column, formula_name, written
+from gramfit.design.formula.expression import (
+    ROW,
+    Expression,
+    column,
+    columns_in,
+    formula_name,
+    nodes,
+    written,
+)
 from gramfit.design.formula.factors import check_degree
+from gramfit.design.formula.inversion import is_invertible
 from gramfit.design.model_options import ModelOptions
 from gramfit.design.terms import (
     Factor,
@@ -21,7 +31,7 @@ from gramfit.design.terms import (
     predictors_of,
     terms_bytes,
 )
-from gramfit.errors import GramfitError, listed, quoted
+from gramfit.errors import GramfitError, listed
 from gramfit.runtime.caches import remembered
 from gramfit.runtime.limits import Limits
 from gramfit.table import Kind
@@ -36,17 +46,37 @@ class Specification:
 
     options: ModelOptions
     formula: str
-    target: Expression
+    left: Expression  # as it was written
+    offset: Expression | None
+    target: Expression  # what least squares fits: the left side less the offset
     # All that are summed beside the terms: the target alone, or a block that begins with it.
     responses: tuple[Expression, ...]
     intercept: bool
     terms: tuple[Term, ...]
     inputs: tuple[str, ...]  # the predictor columns
-    numeric: tuple[str, ...]  # those read as numbers, then the target's column
+    outcomes: tuple[str, ...]  # the left side's columns
+    numeric_inputs: tuple[str, ...]
+    numeric: tuple[str, ...]  # those, and then any other of `outcomes` that is read as numbers
+    labelled: tuple[str, ...]  # the columns that are read as labels
     dates: frozenset[str]
     categories: tuple[Factor, ...]
     # Each of `numeric`, then whatever is computed from them, with its index.
     variables: Mapping[Expression, int]
+    invertible: bool  # predictions can be mapped back from the left side to its one column
+    numbered: bool = False  # it uses row()
+    learnt: tuple[Expression, ...] = ()  # the calls whose constants have come from the data
+    lessons: tuple[Expression, ...] = ()  # those that are next. It cannot be fitted until none is
+
+    @property
+    def has_weights(self) -> bool:
+        """Say whether the sums are weighted, as counts also make them."""
+        return self.options.weighted or self.options.counted
+
+    @property
+    def columns(self) -> list[str]:
+        """Return the table's columns that a fitted row must have."""
+        names = dict.fromkeys([*self.inputs, *self.outcomes])
+        return [name for name in names if not (self.numbered and name == ROW)]
 
     def monomial(self, parts: Sequence[Part]) -> Monomial:
         """Return the product of some design columns, as indices of variables."""
@@ -61,7 +91,8 @@ def specification_of(options: ModelOptions, limits: Limits) -> Specification:
         return _from_features(options, limits)
     formula = parse_formula(options.formula, limits)
     intercept, terms = expanded(formula, options.features, options.time_unit)
-    return _specified(options, options.formula.strip(), formula.target, intercept, terms)
+    spec = specified(options, options.formula.strip(), formula.left, intercept, terms)
+    return replace(spec, numbered=True) if formula.numbered else spec
 
 
 @remembered(lambda specs, *_: 200 * len(specs[1].variables))
@@ -89,7 +120,7 @@ def term_names(spec: Specification) -> list[str]:
 
     def spelled(factor: Factor) -> str:
         name = bare_column(factor) if factor.parts else factor.column
-        if name is None or factor.lowered:
+        if name is None or factor.function:
             return factor.name
         return f"C({formula_name(name)})" if factor.declared else formula_name(name)
 
@@ -125,45 +156,58 @@ def _from_features(options: ModelOptions, limits: Limits) -> Specification:
             terms.append((numeric_factor(power_part(base, power)),))
             spelled.append(written(base) + (f"^{power}" if power > 1 else ""))
     formula = f"{written(target)} ~ {' + '.join(spelled)}"
-    return _specified(options, formula, target, options.intercept, terms)
+    return specified(options, formula, target, options.intercept, terms)
 
 
-def _specified(
+def specified(
     options: ModelOptions,
     formula: str,
-    target: Expression,
+    left: Expression,
     intercept: bool,
     written_terms: Sequence[tuple[Factor, ...]],
 ) -> Specification:
-    kinds = dict(options.kinds)
-    terms = [tuple(_bound(factor, kinds) for factor in term) for term in written_terms]
+    """Return the model of some terms, among which there may be offsets."""
+    kinds = kinds_of(options)
+    left, everything, learnt, lessons = bound(options, left, written_terms)
+    terms = [term for term in everything if not term[0].offset]
+    offsets = [term[0].parts[0].powers[0][0] for term in everything if term[0].offset]
+    target, offset = left, None
+    if offsets:
+        offset = (
+            Expression("sum", tuple(offsets), "+" * len(offsets)) if offsets[1:] else offsets[0]
+        )
+        target = Expression("sum", (left, offset), "+-")
     factors = list(dict.fromkeys(factor for term in terms for factor in term))
-    numeric = numeric_columns_of(terms, target)
+    categories = [factor for factor in factors if not factor.parts]
     bases = [base for factor in factors for part in factor.parts for base, _ in part.powers]
-    variables = dict.fromkeys([*map(column, numeric), *bases, target])
+    bases += [target] if offset is None else [offset, target]
+    leaves = {(node.op, node.text): None for base in bases for node in nodes(base)}
+    compared = [name for op, name in leaves if op == "label"]
+    numeric = [
+        name
+        for name in numeric_columns_of(everything, left)
+        if name not in compared or ("column", name) in leaves
+    ]
+    inputs = dict.fromkeys(predictors_of(everything))
+    variables = dict.fromkeys([*map(column, numeric), *bases])
     return Specification(
         options=options,
         formula=formula,
+        left=left,
+        offset=offset,
         target=target,
         responses=(target,),
         intercept=intercept,
         terms=coded_terms(terms, intercept),
-        inputs=tuple(predictors_of(terms)),
+        inputs=tuple(inputs),
+        outcomes=tuple(columns_in(left)),
+        numeric_inputs=tuple(name for name in numeric if name in inputs),
         numeric=tuple(numeric),
+        labelled=tuple(dict.fromkeys([*(f.column for f in categories if not f.dated), *compared])),
         dates=frozenset(name for name in numeric if kinds[name] is Kind.DATE),
-        categories=tuple(factor for factor in factors if not factor.parts),
+        categories=tuple(categories),
         variables={expression: index for index, expression in enumerate(variables)},
+        invertible=is_invertible(left),
+        learnt=learnt,
+        lessons=lessons,
     )
-
-
-def _bound(factor: Factor, kinds: Mapping[str, Kind]) -> Factor:
-    """A bare column becomes a category if it holds text."""
-    if factor.dated is not None and kinds[factor.dated] is not Kind.DATE:
-        detail = (
-            f"{quoted(factor.name)} has a named period, but column {quoted(factor.dated)} holds no "
-            "dates. Give the period as a number, in that column's own units."
-        )
-        raise GramfitError("invalid_formula", detail, option="formula", column=factor.dated)
-    name = bare_column(factor)
-    is_category = name is not None and kinds[name] is Kind.TEXT
-    return Factor(factor.name, column=name or "") if is_category else factor

@@ -24,8 +24,10 @@ class Factor(NamedTuple):
     column: str = ""
     baseline: str | None = None
     declared: bool = False  # a category by C(), not by holding text
-    lowered: bool = False  # its labels are taken in lower case
+    function: str = ""  # what makes a category's labels of its column: lower, or a calendar's
     dated: str | None = None  # a column that must hold dates for the factor to have a meaning
+    offset: bool = False  # its coefficient is fixed at 1
+    by_part: bool = False  # an analysis of variance has a row for each part
 
 
 class Term(NamedTuple):
@@ -80,9 +82,9 @@ def predictors_of(terms: Sequence[Sequence[Factor]]) -> list[str]:
 
 
 def numeric_columns_of(terms: Sequence[Sequence[Factor]], target: Expression) -> list[str]:
-    """Return the columns that are not known to be categories, with the target's last."""
-    factors = [factor for term in terms for factor in term if factor.parts]
-    return [*predictors_of([factors]), *columns_in(target)]
+    """Return the columns that are not known to be categories, with the left side's last."""
+    factors = [factor for term in terms for factor in term if factor.parts or factor.dated]
+    return list(dict.fromkeys([*predictors_of([factors]), *columns_in(target)]))
 
 
 def coded_terms(terms: Sequence[tuple[Factor, ...]], intercept: bool) -> tuple[Term, ...]:

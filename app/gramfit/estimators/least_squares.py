@@ -60,8 +60,8 @@ def _with_residuals_of_rows(perfect: Fit, data: DesignData) -> Fit:
     trial = fit_with(perfect.solution.factor.tolerances[RESPONSE] ** 2)
     squares, weight, sizes = 0.0, 0.0, []
     for part in influences(trial, data):
-        squares += float(part.weights @ part.residuals**2)
-        weight += float(part.weights.sum())
+        squares += float((part.weights * part.counts) @ part.residuals**2)
+        weight += float(part.weights @ part.counts)
         observed = np.abs(part.fitted + part.residuals)
         if len(nonzero := observed[observed > RESOLUTION**2 * observed.max()]):
             sizes.append(np.quantile(nonzero, 0.25))

@@ -13,6 +13,7 @@ from gramfit.arrays import Floats, Ints, Mask
 from gramfit.design.levels import Design
 from gramfit.runtime.jit import Fields, borrowed, helper, kernel
 from gramfit.solver.basis import Basis
+from gramfit.solver.factor import UNSHARED, room_to_share
 from gramfit.solver.moments import Columns, Moments, member
 from gramfit.solver.products import Rows
 from gramfit.solver.projection import combinations_of, project_rows
@@ -33,7 +34,7 @@ from gramfit.stats.intervals import (
     fill_readings,
     mark_extrapolated,
 )
-from gramfit.stats.verdict import INCOMPLETE, Verdict, has_far_point, verdict_on
+from gramfit.stats.verdict import INCOMPLETE, OF_THE_DESIGN, Verdict, has_far_point, verdict_on
 
 _SUMMARY_FIELDS = STATISTICS + len(Verdict._fields)
 
@@ -66,7 +67,24 @@ class Answers(NamedTuple):
     answered: Mask  # (fits,): false where that needs more than the batch has, and all is NaN
 
 
-def assess(design: Design, batch: Moments, confidence: float | None) -> Assessed:
+class Shared(NamedTuple):
+    """What fits of one design and different responses have in common. The first fit fills it in."""
+
+    factor: Floats  # see `room_to_share`
+    verdict: Floats  # the fields of the first fit's
+
+    @classmethod
+    def of(cls, design: Design) -> "Shared":
+        """Return it unfilled."""
+        return cls(room_to_share(len(design.names)), np.full(len(Verdict._fields), np.nan))
+
+
+_NOTHING_SHARED = Shared(UNSHARED, np.empty(0))
+
+
+def assess(
+    design: Design, batch: Moments, confidence: float | None, shared: Shared = _NOTHING_SHARED
+) -> Assessed:
     """Fit each member. With no confidence, intervals and needless condition numbers are NaN."""
     count, thorough = len(batch.weights), confidence is not None
     tables = np.empty((count, TABLE_ROWS, len(design.names)))
@@ -82,6 +100,7 @@ def assess(design: Design, batch: Moments, confidence: float | None) -> Assessed
         quantiles,
         intercept,
         thorough,
+        *shared,
     )
     return Assessed(tables, summaries)
 
@@ -121,12 +140,14 @@ def _assess(
     quantiles: Floats,
     intercept: bool,
     thorough: bool,
+    factor: Floats,
+    first: Floats,
 ) -> None:
     columns, basis, batch = Columns(*of_columns), Basis(*of_basis), Moments(*of_batch)
     tables, columns, basis, batch = borrowed((tables, columns, basis, batch))
     for index in range(len(tables)):
         moments = member(batch, index)
-        solution = solve(columns, basis, moments, np.empty(0), FROM_SUMS)
+        solution = solve(columns, basis, moments, np.empty(0), FROM_SUMS, factor)
         sigma, spreads = _sigma(solution, moments), solution.unit_errors.copy()
         for column in range(len(spreads)):
             spreads[column] *= sigma
@@ -134,7 +155,14 @@ def _assess(
         found = least_squares_statistics(solution, moments.weights, sigma)
         for field in range(STATISTICS):
             summaries[index, field] = found[field]
-        findings, raw, centred = verdict_on(solution, columns, basis, moments, intercept, thorough)
+        follows = len(first) > 0 and not math.isnan(first[0])
+        findings, raw, centred = verdict_on(
+            solution, columns, basis, moments, intercept, thorough and not follows
+        )
+        if follows:
+            findings, raw, centred = findings | int(first[0]) & OF_THE_DESIGN, first[1], first[2]
+        elif len(first):
+            first[0], first[1], first[2] = findings, raw, centred
         # The sum of the numbers times 0 is NaN just if one of them is not finite.
         total = (tables[index].sum() + summaries[index, :STATISTICS].sum() + raw + centred) * 0.0
         verdict = (float(findings + INCOMPLETE * (total != 0.0)), raw, centred)
@@ -151,7 +179,7 @@ def _answer(parts: Fields, questions: Fields, quantiles: Floats) -> None:
     for index in range(len(quantiles)):
         moments, predictions = member(batch, index), answers.predictions[index]
         readings, summary = answers.readings[index], moments.summary
-        solution = solve(columns, basis, moments, np.empty(0), FROM_SUMS)
+        solution = solve(columns, basis, moments, np.empty(0), FROM_SUMS, np.empty((0, 0, 0, 0)))
         kept, working = solution.kept, solution.coefficients.working
         answers.answered[index] = (
             len(kept) == working.shape[1]

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gramfit.arrays import Floats
+from gramfit.arrays import Floats, Ints
 from gramfit.design.blocks import DesignBlock
 from gramfit.design.levels import check_levels
 from gramfit.design.periods import Periods
 from gramfit.design.specification import Specification, with_responses
+from gramfit.model.folds import Folds, pooled
 from gramfit.model.selection import RowRules, Selected, read, select
 from gramfit.model.spool import Remembered, Spool
 from gramfit.model.summing import Sums, layout_for, merged, sums_of
@@ -35,6 +36,7 @@ class DesignData(NamedTuple):
     tally: Tally = _NO_ROWS
     # Each call begins a pass. None for a model document, a cluster, or a long stream read once.
     rows: Callable[[], Iterable[Selected]] | None = None
+    folds: Sums | None = None  # a batch, if the rows were summed fold by fold
 
     def blocks(self) -> Iterator[DesignBlock]:
         """Pass over the usable rows."""
@@ -90,9 +92,10 @@ def design_data(
     With `keep`, the rows stay at hand until it is closed. Without it they do if that is free.
     """
     table = table if table.rereadable else Remembered(table)
-    spool = None if keep is None else keep.enter_context(closing(Spool()))
+    spool = None if keep is None else keep.enter_context(closing(Spool[Selected]()))
     periods = Periods(spec) if spec.dates else None
-    sums, tally = summed_table(spec, table, rules, limits, periods, spool)
+    folds = None if rules.folds is None else Folds(spec, rules, limits)
+    sums, tally = summed_table(spec, table, rules, limits, periods, spool, folds)
     if sums is None:
         raise no_rows(tally)
     if sums.levels:
@@ -103,7 +106,8 @@ def design_data(
     def rows() -> Iterable[Selected]:
         return spool or (select(spec, rules, block) for block in read(spec, table, rules))
 
-    return DesignData(spec, sums, limits, tally, rows if spool or table.rereadable else None)
+    at_hand = rows if spool or table.rereadable else None
+    return DesignData(spec, sums, limits, tally, at_hand, folds.filled() if folds else None)
 
 
 def summed_table(
@@ -112,20 +116,32 @@ def summed_table(
     rules: RowRules,
     limits: Limits,
     periods: Periods | None = None,
-    spool: Spool | None = None,
+    spool: Spool[Selected] | None = None,
+    folds: Folds | None = None,
 ) -> tuple[Sums | None, Tally]:
-    """Sum a table's usable rows, of which there may be none. The last two are shown each block."""
+    """Sum a table's usable rows, if it has any. The last three are shown each block."""
 
-    def summed(block: Block) -> tuple[Block, Selected, Sums | None]:
+    def summed(part: tuple[Block, Ints | None]) -> tuple[Block, Selected, Any]:
+        block, numbers = part
         selected = select(spec, rules, block)
+        if folds is not None and numbers is not None:
+            return block, selected, folds.of_block(selected, numbers)
         return block, selected, selected.rows and sums_of(spec, selected.rows, limits)
 
     total, tally = None, _NO_ROWS
-    for block, selected, sums in ordered_map(summed, read(spec, table, rules)):
+    parts = ((block, folds.of_rows(block) if folds else None) for block in read(spec, table, rules))
+    for block, selected, sums in ordered_map(summed, parts):
         tally = tally.plus(selected.tally(block)) if tally.rows else selected.tally(block)
-        total = merged(spec, total, sums, limits) if total and sums else total or sums
         if periods is not None:
             periods.add(block)
+        if (rows := selected.rows) is None:
+            continue
         if spool is not None:
-            spool.add(selected)
+            spool.add(selected, rows.values.size + rows.codes.size)
+        if folds is not None:
+            folds.sets.add(sums)
+        else:
+            total = merged(spec, total, sums, limits) if total else sums
+    if folds is not None and (filled := folds.filled()) is not None:
+        total = pooled(filled)
     return total, tally

@@ -10,6 +10,7 @@ from gramfit.design.blocks import DesignBlock, arrange
 from gramfit.design.levels import Design, designs_of, graded_is_better
 from gramfit.errors import Notice
 from gramfit.model.design_data import DesignData
+from gramfit.solver.factor import UNSHARED
 from gramfit.solver.moments import Moments
 from gramfit.solver.projection import Projection, Projector, project, projector_of
 from gramfit.solver.solution import (
@@ -68,7 +69,7 @@ def solution_of(
     design: Design, moments: Moments, penalties: Floats = NO_PENALTIES, residual: float = FROM_SUMS
 ) -> Solution:
     """Solve the normal equations of one design. `solve` describes the last two arguments."""
-    return solve(design.layout.columns, design.coding.basis, moments, penalties, residual)
+    return solve(design.layout.columns, design.coding.basis, moments, penalties, residual, UNSHARED)
 
 
 def projector_for(fit: Fit) -> Projector:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from gramfit.design.levels import Design
 from gramfit.design.specification import Specification
 from gramfit.errors import GramfitError, Notice, listed, quoted
 from gramfit.model.fit import Fit, margin_of
+from gramfit.model.monotone_curve import linear_curve, read_back
 from gramfit.solver.variables import MAXIMUM, MINIMUM
 from gramfit.stats.intervals import Line, fill_readings
 from gramfit.table import Numbers
@@ -22,16 +24,20 @@ _UNBOUNDED = "have an unbounded interval: the data cannot rule out that the fit 
 
 
 def check_readable(spec: Specification) -> None:
-    """Refuses, before any fitting, a model that has no one x for a y."""
-    factors = [factor for term in spec.terms for factor in term.factors]
-    parts = [part for factor in factors for part in factor.parts]
-    if len(spec.inputs) != 1 or len(factors) != 1 or len(parts) != 1 or len(parts[0].powers) != 1:
-        raise _unreadable("The model must have one numeric predictor in one term")
+    """Refuse, before any fitting, a model that cannot have one x for a y."""
+    if len(spec.inputs) != 1 or spec.categories or spec.numeric_inputs != spec.inputs:
+        raise _unreadable("It must have one numeric predictor, as in y ~ x or y ~ poly(x, 2).")
 
 
 def _unreadable(reason: str) -> GramfitError:
-    detail = f"solve_for cannot read this model back. {reason}, as in y ~ x or y ~ log(x)."
+    detail = f"solve_for cannot read this model back. {reason}"
     return GramfitError("invalid_option", detail, option="solve_for")
+
+
+def is_line(spec: Specification) -> bool:
+    """Say whether a readable model is one power of one variable, which has a closed form."""
+    parts = [part for term in spec.terms for factor in term.factors for part in factor.parts]
+    return len(parts) == 1 and len(parts[0].powers) == 1 and spec.offset is None
 
 
 def line_of(design: Design) -> Line:
@@ -51,20 +57,25 @@ def line_of(design: Design) -> Line:
 def inverse_prediction(fit: Fit, targets: Floats, weights: Floats, confidence: float) -> Floats:
     """Return (3, targets): x, lower and upper; not finite where there is none."""
     spec, summary, errors = fit.design.spec, fit.moments.summary, fit.covariance
-    margin = margin_of(fit, confidence)
+    margin, scaled = margin_of(fit, confidence), on_fitted_scale(spec, targets)
     if errors.unknown is not None:
         margin = margin._replace(quantile=math.nan)
-    root = np.empty((0, 0)) if errors.root is None else np.ascontiguousarray(errors.root)
-    intervals, scaled = np.empty((3, len(targets))), on_fitted_scale(spec, targets)
-    line = line_of(fit.design)
-    working = fit.coefficients.working
-    fill_readings(intervals, working, fit.solution, summary, line, scaled, weights, margin, root)
+    with suppress(NotMonotoneError):
+        if is_line(spec):
+            root = np.empty((0, 0)) if errors.root is None else np.ascontiguousarray(errors.root)
+            intervals, working = np.empty((3, len(targets))), fit.coefficients.working
+            line, solution = line_of(fit.design), fit.solution
+            fill_readings(
+                intervals, working, solution, summary, line, scaled, weights, margin, root
+            )
+            return to_predictor(spec, intervals, summary[[MINIMUM, MAXIMUM], 0])
+    scatters = fit.statistics.residual_std_error / np.sqrt(weights)
     try:
-        return to_predictor(spec, intervals, summary[[MINIMUM, MAXIMUM], 0])
+        return read_back(linear_curve(fit), summary, scaled, scatters, margin.quantile)
     except NotMonotoneError:
-        name = quoted(spec.terms[0].name)
         raise _unreadable(
-            f"{name} can take one value at several x. The term must only rise or only fall"
+            f"The curve must only rise or only fall over the data's {quoted(spec.inputs[0])}, or "
+            "a y can have several x. Fit only the rows of one branch."
         ) from None
 
 
@@ -93,14 +104,14 @@ def reading_notices(intervals: Sequence[Sequence[float]], bounded: Sequence[bool
 
 
 def on_fitted_scale(spec: Specification, targets: Floats) -> Floats:
-    """Transform the values to solve for as the formula's left side does."""
-    if spec.target.op == "column" or not len(targets):
+    """Transform the values to solve for as the left side does, if it has a way back."""
+    if spec.left.op == "column" or not spec.invertible or not len(targets):
         return np.array(targets)
     try:
-        return evaluate(spec.target, {spec.numeric[-1]: Numbers(targets)}).values
+        return evaluate(spec.left, {spec.outcomes[0]: Numbers(targets)}).values
     except UndefinedError as error:
         detail = (
-            f"{quoted(written(spec.target))} is undefined for entry {error.row} of solve_for. "
+            f"{quoted(written(spec.left))} is undefined for entry {error.row} of solve_for. "
             "Give a value that the target can take."
         )
         raise GramfitError("invalid_value", detail, option="solve_for", row=error.row) from None

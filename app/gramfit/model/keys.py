@@ -1,4 +1,4 @@
-"""Finds the group that each row's key belongs to, among groups that are known already."""
+"""Finds the group that each row's key belongs to."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -6,11 +6,75 @@ from typing import Any
 import numpy as np
 
 from gramfit.arrays import Ints
+from gramfit.design.blocks import missing_cell
 from gramfit.errors import GramfitError, described, listed
+from gramfit.model.rows import renumbered
 from gramfit.runtime.job import raise_if_cancelled
+from gramfit.runtime.limits import Limits
 from gramfit.table import Block, respellings
 
 Key = tuple[str | None, ...]
+
+
+class KeyNumbers:
+    """Numbers the groups in the order in which they first appear."""
+
+    def __init__(self, columns: Sequence[str], limits: Limits, option: str = "group_by") -> None:
+        self._columns, self._limits, self._option = columns, limits, option
+        self._levels: list[dict[str, int]] = [{} for _ in columns]
+        self._numbers: dict[tuple[int, ...], int] = {}
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def of(self, block: Block) -> Ints:
+        """Return the number of each row's group."""
+        pairs = zip(self._columns, self._levels, strict=True)
+        codes = np.array([renumbered(block.labels[name], known) for name, known in pairs]) + 1
+        combined = codes[0]
+        for more in codes[1:]:
+            combined = np.unique(combined * (more.max() + 1) + more, return_inverse=True)[1]
+        firsts = np.full(combined.max() + 1, block.size)
+        np.minimum.at(firsts, combined, np.arange(block.size))
+        rows = np.sort(firsts[firsts < block.size])
+        if len(rows) <= self._limits.max_groups:
+            keys = zip(*codes[:, rows].tolist(), strict=True)
+            firsts[combined[rows]] = [self._numbers.setdefault(k, len(self._numbers)) for k in keys]
+        if (count := max(len(rows), len(self))) > self._limits.max_groups:
+            what = f"There are at least {count:,} groups"
+            remedy = "Send them in several calls." if self._option == "group_by" else "Use fewer."
+            raise self._limits.exceeded("max_groups", what, remedy, option=self._option)
+        return np.asarray(firsts[combined])
+
+    def spelled(self) -> list[Key]:
+        """Return each group's key."""
+        levels = [[None, *known] for known in self._levels]
+        return [tuple(map(list.__getitem__, levels, key)) for key in self._numbers]
+
+
+def refuse_missing_keys(block: Block, columns: Sequence[str]) -> None:
+    """Refuse a row that lacks part of its key."""
+    for name in columns:
+        if (gaps := block.labels[name].codes < 0).any():
+            alone = block._replace(numbers={}, labels={name: block.labels[name]})
+            raise missing_cell(alone, int(gaps.argmax()), "Fill it in, so that it has a group.")
+
+
+def note_faults(block: Block, groups: Ints, errors: dict[int, GramfitError]) -> None:
+    """Give each group that has a faulty cell in the block its error, unless it has one."""
+    for rows, refusal in block.faults:
+        faulty = np.flatnonzero(rows)
+        for group, first in zip(*np.unique(groups[faulty], return_index=True), strict=True):
+            if group not in errors:
+                errors[int(group)] = refusal(int(faulty[first]))
+
+
+def ranks_within(groups: Ints) -> Ints:
+    """Return, for each row, how many of its group come before it."""
+    order, sizes = np.argsort(groups, kind="stable"), np.bincount(groups)
+    ranks = np.empty_like(groups)
+    ranks[order] = np.arange(len(groups)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    return ranks
 
 
 def distinct_keys(

@@ -19,9 +19,8 @@ from gramfit.design.blocks import (
     missing_cell,
     stack,
 )
-from gramfit.design.formula.expression import Expression
-from gramfit.design.formula.functions import FUNCTIONS
-from gramfit.design.formula.inversion import invert
+from gramfit.design.formula.evaluation import where_defined
+from gramfit.design.formula.inversion import invert, log_of_base
 from gramfit.design.levels import Design
 from gramfit.design.specification import Specification
 from gramfit.errors import (
@@ -125,9 +124,16 @@ def weight_notices(weights: Floats) -> list[Notice]:
     return [WEIGHT_NEEDED] if len(weights) and math.isnan(weights.sum()) else []
 
 
+def observed(spec: Specification, block: Block) -> Floats:
+    """Return what a block's predictions are of: its target, or a left side with no way back."""
+    if spec.invertible:
+        return block.numbers[spec.outcomes[0]].values
+    return where_defined(spec.left, {**block.labels, **block.numbers})
+
+
 def nothing_predicted(spec: Specification, rows: int, reason: Null) -> Predictions:
     """Return null predictions, to be filled in."""
-    is_logarithm = spec.target.op in FUNCTIONS and FUNCTIONS[spec.target.op].log_of_base
+    is_logarithm = spec.invertible and log_of_base(spec.left)
     mean, nulls = np.full(rows, np.nan) if is_logarithm else None, np.full(rows, reason, np.uint8)
     return Predictions(np.full((5, rows), np.nan), np.zeros(rows, np.bool_), mean, nulls)
 
@@ -143,29 +149,28 @@ def predict(fit: Fit, asked: Queries, confidence: float) -> Predictions:
         list(ordered_map(fill, cut(rows, BLOCK_VALUES // (len(fit.design.names) + 2) + 512)))
     except GramfitError as error:
         raise in_option(error, asked.option) from None
-    target, weights = fit.design.spec.target, asked.row_weights
-    [intervals], means, [lost] = in_own_units(target, table, weights, fit.has_inference)
+    spec, weights = fit.design.spec, asked.row_weights
+    [intervals], means, [lost] = in_own_units(spec, table, weights, fit.has_inference)
     whole.nulls[lost & (whole.nulls == 0)] = Null.LOST
     return Predictions(intervals, extrapolated, None if means is None else means[0], whole.nulls)
 
 
 def in_own_units(
-    target: Expression, tables: Floats, weights: Floats, has_inference: bool
+    spec: Specification, tables: Floats, weights: Floats, has_inference: bool
 ) -> tuple[Floats, Floats | None, Mask]:
-    """Map (fits, PREDICTION_ROWS, rows) back from the fitted scale.
+    """Map (fits, PREDICTION_ROWS, rows) back from the left side's scale, if it has a way back.
 
     Return the intervals, the mean of a logarithmic target, and which rows have lost a number that
     they should have.
     """
-    if target.op == "column":
+    target = spec.left
+    if target.op == "column" or not spec.invertible:
         return tables[:, :-1], None, lost_predictions(tables, weights, has_inference)
     fits, fields, rows = tables.shape
     flat, mean = tables.transpose(1, 0, 2).reshape(fields, -1), None
-    if target.op in FUNCTIONS and (log_of_base := FUNCTIONS[target.op].log_of_base):
+    if factor := log_of_base(target):
         with np.errstate(over="ignore"):
-            mean = invert(target, flat[:1] + log_of_base * flat[-1] ** 2 / 2, {}).reshape(
-                fits, rows
-            )
+            mean = invert(target, flat[:1] + factor * flat[-1] ** 2 / 2, {}).reshape(fits, rows)
     mapped = invert(target, flat[:-1], {}).reshape(fields - 1, fits, rows).transpose(1, 0, 2)
     intervals = np.ascontiguousarray(mapped)
     lost = lost_predictions(intervals, weights, has_inference)
@@ -186,7 +191,7 @@ def in_known_levels(design: Design, block: Block, refuse: bool) -> tuple[Block, 
     """Spell the labels as the fit's levels are. Refuse any other, or say which rows have one."""
     unknown = None
     for factor, known in zip(design.spec.categories, design.levels, strict=True):
-        own, seen = labels_of(factor, block), set(known)
+        own, seen = labels_of(design.spec, factor, block), set(known)
         if spellings := respellings(own.levels, known):
             own = own.renamed([spellings.get(label, label) for label in own.levels])
             block = block._replace(labels={**block.labels, factor.column: own})
@@ -232,6 +237,7 @@ def _fill(
         nulls[unknown] = Null.UNKNOWN_LEVEL
     usable = None if gaps is None and unknown is None else np.flatnonzero(nulls == 0)
     values, spreads = np.full((2, size), np.nan)
+    exponent = int(fit.solution.exponents[-1])
     if usable is None or len(usable):
         rows, order = arranged_rows(fit.design, block, stacked, usable)
         projection = project(projector, rows, order, in_full=fit.covariance.root is not None)
@@ -243,8 +249,10 @@ def _fill(
             if len(projection.dependencies):
                 nulls[at] = np.where(estimable(projector, projection), 0, Null.NOT_ESTIMABLE)
                 values[nulls == Null.NOT_ESTIMABLE] = np.nan
-        positions, inputs = order if usable is None else usable[order], len(spec.numeric) - 1
+        positions, inputs = order if usable is None else usable[order], len(spec.numeric_inputs)
+        if spec.offset is not None:
+            values[positions] += np.ldexp(rows.values[spec.variables[spec.offset]], -exponent)
         flags = whole.extrapolated[start : start + size]
         mark_extrapolated(flags, rows.values, positions, fit.moments.summary, inputs)
-    weights, exponent = asked.row_weights[start : start + size], int(fit.solution.exponents[-1])
+    weights = asked.row_weights[start : start + size]
     fill_predictions(whole.table, start, values, spreads, weights, margin, exponent)

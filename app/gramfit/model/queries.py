@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from gramfit.arrays import Floats
+from gramfit.design.formula.expression import Expression
 from gramfit.errors import GramfitError
 from gramfit.solver.products import NO_WEIGHTS
 from gramfit.table import Block
@@ -18,6 +19,8 @@ class Queries(NamedTuple):
     refuse_missing: bool = False
     null_for_unknown: bool = False  # a level that the fit has not seen is no error
     option: str | None = "predict_at"  # what gave the rows; None if they are the request's table
+    # The fit's weights as arithmetic, where only an answer can give what that needs.
+    weight_rule: Expression | None = None
 
     @property
     def size(self) -> int:

@@ -11,14 +11,22 @@ from gramfit.design.blocks import DesignBlock, part_of
 from gramfit.errors import GramfitError, quoted
 from gramfit.model.design_data import DesignData
 from gramfit.model.fit import Fit, projected, projector_for
+from gramfit.model.lack_of_fit import LackOfFit, lack_of_fit
 from gramfit.model.selection import BLOCK_VALUES, RowRules
+from gramfit.model.validation import Validation, validation_of
 from gramfit.runtime.job import reserve
 from gramfit.runtime.threads import ordered_map
 from gramfit.solver.projection import Projector
 from gramfit.solver.solution import unscale_all
 from gramfit.stats.diagnostics import NO_TESTS, ResidualTally, ResidualTests
 from gramfit.stats.inference import ErrorKind, overall_f
-from gramfit.stats.influence import Influence, deletion_measures, in_time_order, influence_of
+from gramfit.stats.influence import (
+    Influence,
+    LeftOut,
+    deletion_measures,
+    in_time_order,
+    influence_of,
+)
 from gramfit.stats.robust import Clustered, Heteroskedastic, NeweyWest, Sandwich
 
 
@@ -30,11 +38,14 @@ class ResidualWork(NamedTuple):
     sorts: bool = False  # the rows are to be put in their order, and not only checked to be in it
     table: bool = False
     tests: bool = False
+    leave_one_out: bool = False
+    lack_of_fit: bool = False
 
     @property
     def needs_rows(self) -> bool:
         """Say whether anything is."""
-        return self.errors != "classical" or self.table or self.tests
+        wanted = (self.table, self.tests, self.leave_one_out, self.lack_of_fit)
+        return self.errors != "classical" or any(wanted)
 
 
 class ResidualTable(NamedTuple):
@@ -54,6 +65,8 @@ class Examined(NamedTuple):
     table: ResidualTable | None = None
     tests: ResidualTests = NO_TESTS
     forced_rows: tuple[int, ...] = ()  # of leverage 1, where that leaves robust errors undefined
+    validation: Validation | None = None
+    lack_of_fit: LackOfFit | None = None
 
 
 def examined(fit: Fit, data: DesignData, rules: RowRules, work: ResidualWork) -> Examined:
@@ -65,6 +78,7 @@ def examined(fit: Fit, data: DesignData, rules: RowRules, work: ResidualWork) ->
     tests = ResidualTally(rank, sigma) if work.tests and sigma > 0 else None
     table = np.full((len(ResidualTable._fields), rows), np.nan) if work.table else None
     reserve("directions", 160 * min(rows * (rank + 2), BLOCK_VALUES) + 32 * rank * work.lags)
+    left_out = LeftOut() if work.leave_one_out else None
     parts = influences(fit, data)
     if work.sorts:
         reserve("sorted", 24 * rows * (rank + 10))
@@ -72,7 +86,7 @@ def examined(fit: Fit, data: DesignData, rules: RowRules, work: ResidualWork) ->
     elif rules.order_by is not None:
         parts = _checked_for_order(parts, rules.order_by)
     for influence in parts:
-        for gatherer in (sandwich, tests):
+        for gatherer in (sandwich, tests, left_out):
             if gatherer is not None:
                 gatherer.add(influence)
         if table is not None:
@@ -82,6 +96,8 @@ def examined(fit: Fit, data: DesignData, rules: RowRules, work: ResidualWork) ->
         None if table is None else ResidualTable(*table),
         tests.tests() if tests else NO_TESTS,
         tuple(sandwich.forced_rows) if isinstance(sandwich, Heteroskedastic) else (),
+        validation_of(fit, fit.moments.rows, left_out.squares) if left_out else None,
+        lack_of_fit(fit, data) if work.lack_of_fit else None,
     )
 
 
@@ -155,9 +171,14 @@ def _influence(fit: Fit, projector: Projector, part: tuple[int, DesignBlock]) ->
     first_row, block = part
     size = block.values.shape[1]
     rows = first_row + (np.arange(size) if block.usable is None else block.usable)
-    weights = (block.weights if len(block.weights) else np.ones(size)) * fit.moments.weight_scale
+    counts = block.counts if len(block.counts) else np.ones(size)
+    weights = (block.weights / counts if len(block.weights) else counts) * fit.moments.weight_scale
     projection = projected(fit, projector, block)
-    return influence_of(fit.solution, projection, rows, weights, block.clusters, block.times)
+    if (offset := fit.design.spec.offset) is not None:
+        offsets = block.values[fit.design.spec.variables[offset]]
+        projection.fitted[:] += np.ldexp(offsets, -int(fit.solution.exponents[-1]))
+    clusters, times = block.clusters, block.times
+    return influence_of(fit.solution, projection, rows, weights, counts, clusters, times)
 
 
 def _table_of(fit: Fit, influence: Influence) -> ResidualTable:

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from gramfit.arrays import Ints
 from gramfit.design.blocks import DesignBlock, arrange, numbering
 from gramfit.design.costs import check_names, reserve_sums
 from gramfit.design.layout import Layout
@@ -11,6 +12,7 @@ from gramfit.errors import GramfitError
 from gramfit.runtime.job import raise_if_cancelled
 from gramfit.runtime.limits import Limits
 from gramfit.solver.moments import Moments, build, merge, narrow, part_of, widen
+from gramfit.solver.weights import recount
 from gramfit.table import respellings
 
 
@@ -27,14 +29,25 @@ def sums_of(spec: Specification, block: DesignBlock, limits: Limits) -> Sums:
     levels, rows = block.levels, block.values.shape[1]
     layout = layout_for(spec, levels, rows, limits) if levels else layout_of(spec, (), limits)
     reserve_sums(len(layout.keys), block.values.size)
-    arranged, _, bounds = arrange(block, layout, levels)
-    return Sums(levels, layout, part_of(build(layout.columns, arranged, bounds), 0))
+    return Sums(levels, layout, part_of(batch_of(block, layout, levels), 0))
+
+
+def batch_of(
+    block: DesignBlock, layout: Layout, levels: Levels, sets: Ints | None = None
+) -> Moments:
+    """Sum each of the `sets` that occurs, a number for each row, into a member of a batch."""
+    rows, order, bounds = arrange(block, layout, levels, sets)
+    batch = build(layout.columns, rows, bounds)
+    if len(block.counts):
+        counts = block.counts if order is None else block.counts[order]
+        recount(batch.weights, rows.weights, counts, rows.starts[bounds[:-1]])
+    return batch
 
 
 def merged(spec: Specification, first: Sums, second: Sums, limits: Limits) -> Sums:
     """Return the sums of two sets of rows together, under the levels of both."""
     raise_if_cancelled()
-    levels = united(first.levels, second.levels)
+    levels = united(spec, first.levels, second.levels)
     layout = layout_for(spec, levels, first.moments.rows + second.moments.rows, limits)
     reserve_sums(len(layout.keys))
     parts = (among(part, levels, layout) for part in (first, second))
@@ -50,10 +63,11 @@ def respelled(sums: Sums, known: Levels) -> Sums:
     return sums._replace(levels=tuple(levels))
 
 
-def united(first: Levels, second: Levels) -> Levels:
+def united(spec: Specification, first: Levels, second: Levels) -> Levels:
     """Return each category's levels in either of two sets of rows, in order."""
     return tuple(
-        a if a == b else in_level_order({*a, *b}) for a, b in zip(first, second, strict=True)
+        a if a == b else in_level_order({*a, *b}, factor)
+        for factor, a, b in zip(spec.categories, first, second, strict=True)
     )
 
 

@@ -30,6 +30,14 @@ class Tally(NamedTuple):
         gaps = Counter(self.gaps) + Counter(other.gaps)
         return Tally(self.rows + other.rows, self.dropped + other.dropped, places, gaps)
 
+    def renamed(self, old: str, new: str) -> "Tally":
+        """Return the tally of a table that has another name for one column."""
+        if not self.gaps:
+            return self
+        return self._replace(
+            gaps={new if name == old else name: n for name, n in self.gaps.items()}
+        )
+
     @property
     def columns_with_gaps(self) -> str:
         """Return the columns that have most gaps, for a message."""

@@ -12,11 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from gramfit.arrays import Floats, Ints
-from gramfit.design.blocks import DesignBlock, arrange, part_of
+from gramfit.design.blocks import DesignBlock, part_of
 from gramfit.design.costs import check_batch
 from gramfit.design.layout import Layout
 from gramfit.design.levels import Design, graded_is_better
 from gramfit.model.batch import assess
+from gramfit.model.summing import batch_of
 from gramfit.runtime.jit import kernel
 from gramfit.runtime.limits import Limits
 from gramfit.runtime.resources import threads
@@ -107,10 +108,7 @@ def _moments(design: Design, block: DesignBlock, windows: Ints) -> Moments:
     starts, pivots, stops = np.searchsorted(cuts, windows)
     segments = np.arange(len(cuts) - 1)
     some = part_of(block, slice(cuts[0], cuts[-1]))
-    rows, _, bounds = arrange(
-        some, design.layout, design.levels, np.repeat(segments, np.diff(cuts))
-    )
-    before = moments.build(columns, rows, bounds)
+    before = batch_of(some, design.layout, design.levels, np.repeat(segments, np.diff(cuts)))
     after = moments.part_of(before, segments)
     is_pivot = np.zeros(len(cuts), np.bool_)
     is_pivot[pivots] = True

@@ -15,8 +15,10 @@ from gramfit.design.specification import Specification
 from gramfit.errors import GramfitError, Notice
 from gramfit.model import batch as solving
 from gramfit.model.fit import Fit
+from gramfit.model.implied_weights import with_implied_weights
 from gramfit.model.inverse_prediction import (
     inverse_prediction,
+    is_line,
     line_of,
     on_fitted_scale,
     reading_notices,
@@ -61,6 +63,7 @@ def answers(fit: Fit, asked: Queries, confidence: float) -> Answered:
     """Return the sections that answer `predict_at` and `solve_for`, and their warnings."""
     sections: Sections = {}
     notices: list[Notice] = []
+    asked = with_implied_weights(fit, asked)
     if asked.rows is not None:
         predictions, nulls = predict(fit, asked, confidence), NullRows()
         nulls.add(predictions.nulls, asked.rows)
@@ -88,8 +91,8 @@ def batch_answers(
         ({}, [*notices]) if answered else None for answered in found.answered.tolist()
     ]
     if asked.rows is not None:
-        target, weights = design.spec.target, asked.row_weights
-        intervals, means, lost = in_own_units(target, found.predictions, weights, True)
+        weights = asked.row_weights
+        intervals, means, lost = in_own_units(design.spec, found.predictions, weights, True)
         for index in np.flatnonzero(lost.any(axis=1)).tolist() if np.count_nonzero(lost) else ():
             results[index] = None
         for index, result in enumerate(results):
@@ -114,6 +117,8 @@ def batch_answers(
 
 def _questions(design: Design, asked: Queries) -> solving.Questions | None:
     spec, block = design.spec, asked.rows
+    if spec.offset or asked.weight_rule or (asked.targets is not None and not is_line(spec)):
+        return None
     rows, positions, line, targets = NO_ROWS, _NO_POSITIONS, _NO_LINE, NO_WEIGHTS
     if block is not None:
         if not 0 < block.size * len(design.names) <= BLOCK_VALUES:
@@ -130,7 +135,7 @@ def _questions(design: Design, asked: Queries) -> solving.Questions | None:
             raise in_option(error, asked.option) from None
     if asked.targets is not None:
         line, targets = line_of(design), on_fitted_scale(spec, asked.targets)
-    inputs = len(spec.numeric) - 1
+    inputs = len(spec.numeric_inputs)
     return solving.Questions(
         rows, positions, asked.row_weights, inputs, line, targets, asked.target_weights
     )

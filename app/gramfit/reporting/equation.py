@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gramfit.design.formula.expression import formula_name, number_text
+from gramfit.design.formula.expression import formula_name, number_text, written
 from gramfit.design.levels import Design, spelling
 from gramfit.model.fit import Fit, scaled_origin
 from gramfit.solver.basis import RESPONSE
@@ -40,8 +40,9 @@ def equation_of(
     terms = list(zip(estimates, cancellations, shifted or design.spellings, strict=True))
     terms = design.in_order(terms)
     if spec.options.curve in ("exponential", "power"):
-        return f"{formula_name(spec.numeric[-1])} = {_curve(design, terms, shifted is not None)}"
-    return f"{design.left_side} = {_sum(terms)}"
+        return f"{formula_name(spec.outcomes[0])} = {_curve(design, terms, shifted is not None)}"
+    offset = "" if spec.offset is None else f" + {written(spec.offset, 'sum')}"
+    return f"{design.left_side} = {_sum(terms)}{offset}"
 
 
 def shifted_equation_of(fit: Fit) -> str:

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gramfit.design.formula.expression import written
 from gramfit.design.levels import Design
+from gramfit.design.specification import Specification
 from gramfit.errors import Notice, listed
 from gramfit.model.batch import Assessed
 from gramfit.model.fit import Fit
@@ -118,6 +120,18 @@ def classical_inference(df: float, confidence: float) -> reply.Inference:
     }
 
 
+def learnt_section(spec: Specification) -> dict[str, reply.Learnt]:
+    """Return the constants that a model has taken from its data, by the call that needs them."""
+    section: dict[str, reply.Learnt] = {}
+    for call in spec.learnt:
+        first, *between, last = (value or 0.0 for value in call.constants)
+        if call.op in ("scale", "center"):
+            section[written(call)] = {"center": first, "scale": last}
+        else:
+            section[written(call)] = {"knots": between, "boundary_knots": [first, last]}
+    return section
+
+
 def _count(value: float) -> float:
     """A count is whole, except after decay."""
     return int(value) if value % 1 == 0 else value
@@ -175,6 +189,8 @@ def _document(
     }
     if design.levels:
         document["baselines"] = {**design.baselines}
+    if design.spec.learnt:
+        document["learnt"] = learnt_section(design.spec)
     if design.spec.options.curve != "linear":
         a, b = curve_of(design, table.estimate)
         document["curve"] = {"a": a, "b": b}

@@ -10,12 +10,15 @@ import orjson
 
 from gramfit.arrays import Floats
 from gramfit.design.costs import check_names
+from gramfit.design.formula.expression import Expression, column, written
+from gramfit.design.formula.weights import weights_of
 from gramfit.design.levels import designs_of, in_level_order, layout_of
 from gramfit.design.model_options import ModelOptions
 from gramfit.design.specification import Specification, specification_of
 from gramfit.errors import GramfitError
 from gramfit.model.fit import Fit
 from gramfit.model.packing import packed, unpacked
+from gramfit.model.selection import RowRules
 from gramfit.model.summing import Sums
 from gramfit.runtime.caches import remembered
 from gramfit.runtime.limits import Limits
@@ -28,7 +31,8 @@ from gramfit.table import Kind
 _LARGEST_ROOT = 1e100
 _KINDS = {"numbers": Kind.NUMBER, "dates": Kind.DATE, "texts": Kind.TEXT}
 _FIELDS = get_type_hints(ModelSpecification)
-_SETTINGS = [name for name in _FIELDS if name not in {*ModelOptions._fields, *_KINDS}]
+_OF_ROWS = ("weights", "weights_formula", "counts")
+_SETTINGS = [name for name in _FIELDS if name not in {*ModelOptions._fields, *_KINDS, *_OF_ROWS}]
 _FLOATS = [name for name, kind in _FIELDS.items() if kind is float]
 
 
@@ -38,11 +42,16 @@ class Saved(NamedTuple):
     spec: Specification
     sums: Sums
     document: ModelDocument
+    weights: Expression | None  # the column or the arithmetic that gave them
 
     @property
-    def weights(self) -> str | None:
-        """Return the column that held the weights."""
-        return self.document["specification"]["weights"]
+    def rules(self) -> RowRules:
+        """Return the rules that the model's rows were chosen by, for rows that follow them."""
+        counts, before = (
+            self.document["specification"].get("counts"),
+            self.document.get("numbered", 0),
+        )
+        return RowRules(self.weights, counts=counts, rows_before=before)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -57,8 +66,10 @@ def damaged(problem: str) -> GramfitError:
     return GramfitError("invalid_model", detail, option="model")
 
 
-def model_document(fit: Fit, settings: Mapping[str, Any], dropped: int) -> ModelDocument:
-    """Write a fit down, with the `settings` that it was made with and the rows dropped."""
+def model_document(
+    fit: Fit, settings: Mapping[str, Any], rules: RowRules, rows: int, dropped: int
+) -> ModelDocument:
+    """Write a fit down, with how it was made from its last `rows`, and all the rows dropped."""
     options, covariance = fit.design.spec.options, fit.covariance
     robust: RobustErrors | None = None
     if covariance.kind is not None and covariance.kind != "classical":
@@ -74,10 +85,18 @@ def model_document(fit: Fit, settings: Mapping[str, Any], dropped: int) -> Model
         **{field: [n for n, own in options.kinds if own is kind] for field, kind in _KINDS.items()},
         **{name: settings.get(name, ESTIMATOR_DEFAULTS.get(name)) for name in _SETTINGS},
     }
-    del specification["kinds"]
+    del specification["kinds"], specification["counted"]
+    weights = rules.weights if isinstance(rules.weights, Expression) else None
+    is_column = weights is not None and weights.op == "column"
+    specification.update(
+        weights=weights.text if weights and is_column else None,
+        weights_formula=written(weights) if weights and not is_column else None,
+        counts=rules.counts,
+        learnt=_encoded(np.array(options.learnt)) or None,
+    )
     # An option that came after the format is left out at its default, as older documents have it.
     for name in ModelSpecification.__optional_keys__:
-        if specification[name] == ESTIMATOR_DEFAULTS[name]:
+        if specification[name] == ESTIMATOR_DEFAULTS.get(name):
             del specification[name]
     document: ModelDocument = {
         "format": FORMAT,
@@ -88,6 +107,8 @@ def model_document(fit: Fit, settings: Mapping[str, Any], dropped: int) -> Model
         "robust": robust,
         "checksum": "",
     }
+    if fit.design.spec.numbered:
+        document["numbered"] = rules.rows_before + rows
     document["checksum"] = checksum_of(document)
     return document
 
@@ -116,16 +137,17 @@ def opened(document: ModelDocument, limits: Limits) -> Saved:
     """Check a document, and return its specification and its sums."""
     if checksum_of(document) != document["checksum"]:
         raise damaged("its checksum does not match")
-    spec = _specification(orjson.dumps(document["specification"]), limits)
+    spec, weights = _specification(orjson.dumps(document["specification"]), limits)
     levels = tuple(map(tuple, document["levels"]))
     if len(levels) != len(spec.categories) or not all(
-        some and some == in_level_order(set(some)) for some in levels
+        some and some == in_level_order(set(some), factor)
+        for some, factor in zip(levels, spec.categories, strict=True)
     ):
         raise damaged("its levels do not fit its specification")
     layout = layout_of(spec, tuple(map(len, levels)), limits)
     if levels:
         check_names(spec, levels, limits)
-    moments = unpacked(_decoded(document["moments"]), layout, spec.options.weighted)
+    moments = unpacked(_decoded(document["moments"]), layout, spec.has_weights)
     if moments is None:
         raise damaged("its moments do not fit its specification")
     if levels:
@@ -133,14 +155,18 @@ def opened(document: ModelDocument, limits: Limits) -> Saved:
             designs_of(spec, levels, layout)
         except GramfitError:
             raise damaged("its baseline is not among its levels") from None
-    return Saved(spec, Sums(levels, layout, moments), document)
+    return Saved(spec, Sums(levels, layout, moments), document, weights)
 
 
 @remembered(lambda _, text, limits: 6 * len(text))
-def _specification(text: bytes, limits: Limits) -> Specification:
+def _specification(text: bytes, limits: Limits) -> tuple[Specification, Expression | None]:
     given = orjson.loads(text)
     given["features"] = tuple(given["features"])
     given["kinds"] = tuple((name, kind) for field, kind in _KINDS.items() for name in given[field])
+    given["counted"], given["learnt"] = (
+        "counts" in given,
+        tuple(_decoded(given.get("learnt", "")).tolist()),
+    )
     options = ModelOptions._make(given[field] for field in ModelOptions._fields)
     unusual_curve = options.curve != "linear" and (
         options.degree > 1 or not options.intercept or given["texts"]
@@ -149,13 +175,20 @@ def _specification(text: bytes, limits: Limits) -> Specification:
     if unusual_curve or options.target in features or not (features or options.formula):
         raise damaged("its specification contradicts itself")
     try:
-        return specification_of(options, limits)
+        spec, weights = specification_of(options, limits), None
+        if "weights_formula" in given:
+            weights = weights_of(given["weights_formula"], limits)
+        elif given["weights"] is not None:
+            weights = column(given["weights"])
     except KeyError:
         raise damaged("its specification does not say what each column held") from None
     except GramfitError as error:
         if error.code == "too_large":
             raise
         raise damaged("its specification is not one of a model") from None
+    if spec.lessons or not np.isfinite(options.learnt).all():
+        raise damaged("it lacks a centre or a knot")
+    return spec, weights
 
 
 def with_saved_covariance(fit: Fit, saved: Saved) -> Fit:

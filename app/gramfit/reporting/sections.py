@@ -10,16 +10,20 @@ from gramfit.design.costs import VALUES_PER_BYTE, name_bytes, text_bytes
 from gramfit.design.specification import Specification
 from gramfit.design.terms import term_name
 from gramfit.errors import Notice, listed
+from gramfit.model.design_data import DesignData
 from gramfit.model.fit import Fit
+from gramfit.model.inflation import generalised_inflation
+from gramfit.model.lack_of_fit import LackOfFit
 from gramfit.model.queries import Queries
 from gramfit.model.residuals import Examined, ResidualTable
 from gramfit.model.summing import Sums
 from gramfit.model.tally import Tally
-from gramfit.model.term_tests import anova_of
+from gramfit.model.validation import Validation
 from gramfit.reporting.answers import VALUES_PER_ANSWER
 from gramfit.reporting.warnings import out_of_range
-from gramfit.schemas import reply
-from gramfit.schemas.options import Section
+from gramfit.runtime.limits import Limits
+from gramfit.schemas import question_replies, reply
+from gramfit.schemas.question_options import Section
 from gramfit.stats import matrices
 from gramfit.stats.diagnostics import Test, variance_inflation
 
@@ -47,11 +51,11 @@ def values_in_reply(
 def add_sections(
     document: reply.FitReply,
     result: Examined,
-    tally: Tally,
+    data: DesignData,
     include: Collection[Section],
     notices: list[Notice],
 ) -> None:
-    """Add each section but the model document, and to `notices` the reason for any null in it."""
+    """Add the sections that need no contrasts, and to `notices` the reason for any null in it."""
     fit = result.fit
     if "covariance" in include:
         document["covariance"] = _covariance(fit, notices)
@@ -63,11 +67,15 @@ def add_sections(
     if "normal_equations" in include:
         document["normal_equations"] = _normal_equations(fit, notices)
     if result.table is not None:
-        document["residuals"] = _residuals(fit, result.table, tally, notices)
+        document["residuals"] = _residuals(fit, result.table, data.tally, notices)
     if "diagnostics" in include:
-        document["diagnostics"] = _diagnostics(result, notices)
-    if "anova" in include:
-        document["anova"] = _anova(fit, notices)
+        document["diagnostics"] = _diagnostics(result, data.limits, notices)
+    if result.validation is not None:
+        folds, rmse, r_squared = result.validation
+        document["cross_validation"] = {"folds": folds, "rmse": rmse, "r_squared": r_squared}
+        notices += validation_notices(result.validation)
+    if result.lack_of_fit is not None:
+        document["lack_of_fit"] = _lack_of_fit(result.lack_of_fit, fit, notices)
 
 
 def _names(fit: Fit, columns: Ints) -> list[str]:
@@ -121,7 +129,7 @@ def _residuals(
     fit: Fit, table: ResidualTable, tally: Tally, notices: list[Notice]
 ) -> reply.Residuals:
     fitted, residual, leverage, cooks, studentized = table
-    if weightless := tally.rows - tally.dropped - fit.moments.rows:
+    if weightless := int(np.isnan(leverage).sum()) - tally.dropped:
         message = (
             f"Rows of weight 0 ({weightless:,}) are no part of the fit, and null in residuals."
         )
@@ -144,7 +152,7 @@ def _residuals(
     }
 
 
-def _diagnostics(result: Examined, notices: list[Notice]) -> reply.Diagnostics:
+def _diagnostics(result: Examined, limits: Limits, notices: list[Notice]) -> reply.Diagnostics:
     fit, (durbin_watson, breusch_pagan, jarque_bera) = result.fit, result.tests
     factors = variance_inflation(fit.rank_check, _centred(fit)).tolist()
     vif: dict[str, float | None] = {}
@@ -156,6 +164,7 @@ def _diagnostics(result: Examined, notices: list[Notice]) -> reply.Diagnostics:
         notices.append(Notice("undefined", message))
     return {
         "vif": vif,
+        "gvif": {**generalised_inflation(fit, factors, limits)},
         "durbin_watson": durbin_watson,
         "breusch_pagan": _test(breusch_pagan),
         "jarque_bera": _test(jarque_bera),
@@ -166,17 +175,24 @@ def _test(test: Test) -> reply.ResidualTest:
     return {"statistic": test.statistic, "p_value": test.p_value}
 
 
-def _anova(fit: Fit, notices: list[Notice]) -> list[reply.AnovaRow]:
-    sources = anova_of(fit)
-    if any(math.isnan(source.sum_sq) for source in sources):
-        notices.append(out_of_range("anova"))
-    untested = [source.term for source in sources[:-1] if math.isnan(source.f)]
-    if untested and fit.covariance.root is not None:
-        reason = "their robust covariance is singular, as it is with fewer clusters than columns"
-        notices.append(
-            Notice("undefined", f"In anova, F is null for {listed(untested)}: {reason}.")
-        )
-    return [
-        {"term": term, "df": df, "sum_sq": sum_sq, "f": f, "p_value": p}
-        for term, df, sum_sq, f, p in sources
-    ]
+def _lack_of_fit(found: LackOfFit, fit: Fit, notices: list[Notice]) -> question_replies.LackOfFit:
+    if math.isnan(found.f) and fit.covariance.sigma > 0:
+        reason = "the rows that have the same predictors do not differ in the target"
+        if found.df_pure_error <= 0:
+            reason = "no two rows have the same predictors. It needs replicates"
+        elif found.df <= 0:
+            reason = "the model has a coefficient for each distinct point, so it cannot miss one"
+        notices.append(Notice("undefined", f"lack_of_fit is null: {reason}."))
+    f, df, pure_df, p_value = found
+    return {"f": f, "df": df, "df_pure_error": pure_df, "p_value": p_value}
+
+
+def validation_notices(found: Validation) -> list[Notice]:
+    """Explain a cross-validation that has no error to give."""
+    if not math.isnan(found.rmse):
+        return []
+    message = (
+        "The cross-validation is null: some rows cannot be predicted without their own fold, as "
+        "when a level occurs in one fold alone. Join or remove rare levels, or use fewer terms."
+    )
+    return [Notice("undefined", message)]

@@ -23,15 +23,29 @@ _LOOKS_LIKE_A_FORMULA = re.compile(r"[=@\t\r]|[-+](?![0-9.]+([eE][-+]?[0-9]+)?$)
 def windows_table(document: Mapping[str, Any]) -> Columns:
     """Return a row for each window."""
     shape = (len(document["end_row"]), len(document["terms"]))
-    table: dict[str, Any] = {
-        name: np.asarray(document[name], np.int64) for name in ("end_row", "rank")
-    }
+    table: dict[str, Any] = {"end_row": np.asarray(document["end_row"], np.int64)}
+    if (ends := document.get("end")) is not None:
+        table["end"] = (
+            ends if len(ends) and isinstance(ends[0], str) else np.asarray(ends, np.float64)
+        )
+    table["rank"] = np.asarray(document["rank"], np.int64)
     table["r_squared"] = np.asarray(document["r_squared"], np.float64)
     for prefix, field in (("estimate", "estimates"), ("std_error", "std_errors")):
         values = np.asarray(document[field], np.float64).reshape(shape).T
         for term, column in zip(document["terms"], values, strict=True):
             table[_unused(f"{prefix}:{term}", table)] = column
-    return table
+    keys: dict[str, Any] = {}
+    for name, labels in document.get("group", {}).items():
+        keys[_unused(name, {**table, **keys})] = labels
+    return keys | table
+
+
+def targets_table(document: Mapping[str, Any]) -> Columns:
+    """Return a row for each coefficient of each target, or one with the error of a target."""
+    entries = document["targets"]
+    return groups_table(
+        {"groups": [{**each, "key": {"target": each["target"]}} for each in entries]}
+    )
 
 
 def groups_table(document: Mapping[str, Any]) -> Columns:

@@ -4,6 +4,7 @@ import io
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import IO, Any
 
+import numpy as np
 import orjson
 from rich import box
 from rich.console import Console
@@ -19,8 +20,19 @@ _VERDICTS = {"ok": "green", "ill_conditioned": "yellow", "rank_deficient": "red"
 _MOST_ROWS = 40
 _BY_ROW = ("predictions", "solutions", "residuals")
 _MATRICES = ("covariance", "correlation", "normal_equations")
+# The sections that are a record, or a list of them.
+_TITLES = {
+    "score": "Score",
+    "anova": "Analysis of variance",
+    "tests": "Tests",
+    "means": "Adjusted means",
+    "differences": "Differences of means",
+    "cross_validation": "Cross-validation",
+    "lack_of_fit": "Lack of fit",
+    "models": "Models",
+}
 # What a fit's reply may have beyond its coefficients and statistics.
-SECTIONS = frozenset({*_BY_ROW, *_MATRICES, "anova", "diagnostics", "model"})
+SECTIONS = frozenset({*_BY_ROW, *_MATRICES, *_TITLES, "diagnostics", "model"})
 # Wide, so that no number is ever cut to fit.
 _WIDTH = 10_000
 
@@ -28,6 +40,8 @@ _WIDTH = 10_000
 def _number(value: Any, digits: int = 6) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
+    if isinstance(value, list):
+        return " ".join(map(_number, value))
     if isinstance(value, float):
         return f"{value:.{digits}g}"
     return "NA" if value is None else printable(str(value))
@@ -53,6 +67,12 @@ def _table(title: str, headings: Sequence[str], rows: Iterable[Sequence[Any]]) -
         # As Text, so that a name such as region[bold] is not taken for markup.
         table.add_row(*(Text(_number(cell)) for cell in row))
     return table
+
+
+def _records(title: str, records: Sequence[Mapping[str, Any]]) -> Table:
+    """A field that a record lacks is left blank, unlike a null."""
+    fields = list(dict.fromkeys(field for record in records for field in record))
+    return _table(title, fields, ([record.get(f, "") for f in fields] for record in records))
 
 
 def _coefficients(reply: dict[str, Any]) -> Table:
@@ -119,10 +139,11 @@ def _sections(reply: dict[str, Any]) -> Iterable[Table | Text]:
     for name in _BY_ROW:
         if columns := reply.get(name):
             yield from _first_rows(name.capitalize(), columns)
-    if score := reply.get("score"):
-        yield _table("Score", list(score), [list(score.values())])
-    if anova := reply.get("anova"):
-        yield _table("Analysis of variance", list(anova[0]), [list(row.values()) for row in anova])
+    for name, title in _TITLES.items():
+        if found := reply.get(name):
+            yield _records(title, found if isinstance(found, list) else [found])
+    if learnt := reply.get("learnt"):
+        yield _records("Learnt from the data", [{"": call, **own} for call, own in learnt.items()])
     if found := reply.get("diagnostics"):
         rows: list[Sequence[Any]] = [("Durbin-Watson", found["durbin_watson"], "")]
         rows += [
@@ -130,6 +151,8 @@ def _sections(reply: dict[str, Any]) -> Iterable[Table | Text]:
             for name, key in (("Breusch-Pagan", "breusch_pagan"), ("Jarque-Bera", "jarque_bera"))
         ]
         rows += [(f"VIF of {term}", value, "") for term, value in found["vif"].items()]
+        wide = (term for term in found["gvif"] if term not in found["vif"])
+        rows += [(f"GVIF of {term}", found["gvif"][term], "") for term in wide]
         yield _table("Diagnostics", ["", "statistic", "p_value"], rows)
     for name in _MATRICES:
         if found := reply.get(name):
@@ -154,8 +177,9 @@ def _first_rows(title: str, columns: Mapping[str, Sequence[Any]]) -> Iterator[Ta
 
 def _parts(reply: dict[str, Any]) -> Iterator[Any]:
     """What to print, with a blank line between each and the next."""
-    for group in reply.get("groups", ()):
-        key = ", ".join(f"{name} = {_number(label)}" for name, label in group["key"].items())
+    for group in reply.get("groups") or reply.get("targets", ()):
+        labels = group.get("key") or {"target": group["target"]}
+        key = ", ".join(f"{name} = {_number(label)}" for name, label in labels.items())
         yield Text(printable(key), "bold underline")
         yield from (
             _parts(group["fit"]) if "fit" in group else [Text(printable(group["error"]["detail"]))]
@@ -168,10 +192,10 @@ def _parts(reply: dict[str, Any]) -> Iterator[Any]:
             "\n".join(_statistics(reply)), "\n", _conditioning(reply["conditioning"])
         )
     if "end_row" in reply:
-        windows = {name: column.tolist() for name, column in windows_table(reply).items()}
+        windows = {name: np.array(column).tolist() for name, column in windows_table(reply).items()}
         yield from _first_rows("Windows", windows)
     if columns := reply.get("columns"):
-        yield _table("", list(columns[0]), [list(column.values()) for column in columns])
+        yield _records("", columns)
     yield from _sections(reply)
     for warning in reply.get("warnings", ()):
         yield Text.assemble(

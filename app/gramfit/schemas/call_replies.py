@@ -2,19 +2,23 @@
 
 from typing import NotRequired
 
-from gramfit.schemas.document import Counts, Document, Matrix, Vector
+from gramfit.schemas.document import Counts, Document, Ends, Matrix, Number, Vector
 from gramfit.schemas.problem import Problem
-from gramfit.schemas.reply import FitReply, FitWarning
+from gramfit.schemas.reply import FitReply, FitWarning, Learnt
 from gramfit.table import Kind
 
 
 class RollingReply(Document):
-    """An entry for each full window."""
+    """An entry for each window."""
 
     terms: list[str]
     """The columns of `estimates` and `std_errors`."""
     end_row: Counts
     """The window's last row, from 0, as numbered in the request."""
+    end: NotRequired[Ends]
+    """With `order_by`: that column's value in the window's last row. Dates are ISO 8601."""
+    group: NotRequired[dict[str, list[str | None]]]
+    """With `group_by`: the window's label in each of those columns."""
     estimates: Matrix
     """A row for each window. Null for a term that is aliased there."""
     std_errors: Matrix
@@ -25,6 +29,8 @@ class RollingReply(Document):
     """The number of terms kept."""
     baselines: NotRequired[dict[str, str]]
     """With categories: the level that each one's coefficients are measured against."""
+    learnt: NotRequired[dict[str, Learnt]]
+    """As for a single fit, from the whole table."""
     warnings: list[FitWarning]
     """Empty if all is well."""
 
@@ -63,6 +69,58 @@ class GroupsReply(Document):
 
     groups: list[Group]
     """In the order in which they first appear."""
+
+
+class Target(Document):
+    """One target, with either its fit or its error."""
+
+    target: str
+    """Its column."""
+    fit: NotRequired[FitReply]
+    """What /v1/fit would give for it."""
+    error: NotRequired[Problem]
+    """Why it has no fit."""
+
+
+class TargetsReply(Document):
+    """A fit for each target."""
+
+    targets: list[Target]
+    """In the order in which they were given."""
+
+
+class ComparedModel(Document):
+    """One formula's fit, on the rows that every formula can use."""
+
+    formula: str
+    """As it was given."""
+    n: int
+    """The number of those rows."""
+    rank: int
+    """The number of its coefficients that can be estimated."""
+    r_squared: Number
+    """As for a single fit."""
+    adjusted_r_squared: Number
+    """As for a single fit."""
+    aic: Number
+    """Akaike's criterion. Lower is better."""
+    bic: Number
+    """Schwarz's criterion. Lower is better."""
+    cv_rmse: Number
+    """The root mean squared error of its cross-validation. Lower is better."""
+    f: NotRequired[Number]
+    """Tests what it adds to the model before it. Null unless that one is nested in it."""
+    p_value: NotRequired[Number]
+    """The p-value of that F."""
+
+
+class CompareReply(Document):
+    """Models side by side."""
+
+    models: list[ComparedModel]
+    """In the order of `formulas`."""
+    warnings: list[FitWarning]
+    """Empty if all is well."""
 
 
 class Health(Document):

@@ -45,7 +45,8 @@ def _listed(name: str, value: Any) -> Grid:
 def _weights(value: Any) -> str | Grid:
     if not isinstance(value, str) and not json_forms.is_list(value):
         raise GramfitError(
-            "invalid_option", "weights must be a column's name, or a list with one weight per row."
+            "invalid_option",
+            "weights must be a column's name, arithmetic, or a list with one weight per row.",
         )
     return value if isinstance(value, str) else _listed("weights", value)
 

@@ -16,6 +16,7 @@ Number = float | None
 Vector = Annotated[Floats, _written_as(list[Number])]
 Matrix = Annotated[Floats, _written_as(list[list[Number]])]
 Counts = Annotated[Ints, _written_as(list[int])]
+Ends = Annotated[Floats | list[str], _written_as(list[float | str])]
 Flags = Annotated[Mask, _written_as(list[bool])]
 
 

@@ -1,6 +1,6 @@
 """The model document. Its format is fixed: docs/model-document.md describes it."""
 
-from typing import Annotated, Any, Literal, get_type_hints
+from typing import Annotated, Any, Literal, NotRequired, get_type_hints
 
 from pydantic import ConfigDict, Field, ValidationError, WrapValidator, with_config
 from typing_extensions import TypedDict
@@ -51,6 +51,12 @@ class ModelSpecification(_Part):
     """As the option."""
     confidence: Annotated[float, Field(gt=0, lt=1)]
     """The default for every interval from this model."""
+    weights_formula: NotRequired[str]
+    """The arithmetic that gave the weights."""
+    counts: NotRequired[str]
+    """The column that said how often each row occurs."""
+    learnt: NotRequired[str]
+    """Base64 of the centres, scales and knots that the formula took from the data."""
 
 
 class RobustErrors(_Part):
@@ -77,6 +83,8 @@ class ModelDocument(_Part):
     """Of each category."""
     dropped: Annotated[int, Field(ge=0, lt=2**53)]
     """The rows left out so far for a missing value."""
+    numbered: NotRequired[Annotated[int, Field(ge=0, lt=2**53)]]
+    """With row() in the formula: the number of the last row so far."""
     moments: str
     """Base64 of little-endian float64, so that no JSON library can round them."""
     robust: RobustErrors | None
@@ -96,7 +104,8 @@ def _as_written(part: Any, shape: Any) -> Any:
     found = dict(part)
     for name, kind in get_type_hints(shape).items():
         value = None if part.get(name) == {} else part.get(name)
-        if name not in part and name in shape.__optional_keys__:
+        if value is None and name in shape.__optional_keys__:
+            found.pop(name, None)
             continue
         if kind == list[list[str]]:
             value = [_listed(inner) for inner in _listed(value)]

@@ -11,30 +11,36 @@ from pydantic import Field
 from gramfit.estimators import Estimator
 from gramfit.estimators.least_squares import LeastSquares
 from gramfit.estimators.ridge import Ridge
+from gramfit.schemas.call_options import (
+    FormulaListOptions,
+    GroupingOptions,
+    PictureOptions,
+    PlotKind,
+    TargetListOptions,
+    WindowOptions,
+)
 from gramfit.schemas.model import ModelSpecification
 from gramfit.schemas.options import (
     NUMBER,
     CellOptions,
+    CountOptions,
     Data,
     DecayOptions,
     ErrorOptions,
-    GroupingOptions,
     IntervalOptions,
     LayoutOptions,
     MergedModelOptions,
     Options,
-    PictureOptions,
-    PlotKind,
     PredictionOptions,
     ReadBackOptions,
     SavedModelOptions,
-    SectionOptions,
     SummedErrorOptions,
     TermOptions,
+    TimeOptions,
     WeightOptions,
-    WindowOptions,
     conflict,
 )
+from gramfit.schemas.question_options import FoldOptions, QuestionOptions
 
 # The estimators.
 
@@ -64,7 +70,13 @@ ESTIMATORS = (
         RidgeOptions,
         Ridge,
         calls=("fit", "groups", "plot", "update", "merge"),
-        lacks={"standard_errors": "standard errors", "anova": "analysis of variance"},
+        lacks={
+            "standard_errors": "standard errors",
+            "anova": "analysis of variance",
+            "tests": "tests",
+            "means": "adjusted means",
+            "lack_of_fit": "test for lack of fit",
+        },
     ),
 )
 LEAST_SQUARES = LeastSquares()
@@ -132,23 +144,41 @@ class AskingOptions(PredictionOptions, IntervalOptions, CellOptions):
     """What every call takes that can predict."""
 
 
-class ReplyOptions(SectionOptions, ReadBackOptions, AskingOptions):
+class ReplyOptions(QuestionOptions, ReadBackOptions, AskingOptions):
     """What every call takes that answers with a fit."""
 
 
-class FitOptions(_Fit, ReplyOptions, ErrorOptions, TableOptions):
+class FitOptions(_Fit, FoldOptions, ReplyOptions, ErrorOptions, CountOptions, TableOptions):
     """The options of a single fit."""
 
 
-class GroupOptions(_Groups, ReplyOptions, ErrorOptions, TableOptions, GroupingOptions):
+class GroupOptions(
+    _Groups, FoldOptions, ReplyOptions, ErrorOptions, CountOptions, TableOptions, GroupingOptions
+):
     """The options of a fit for each group."""
+
+
+class TargetsOptions(FitOptions, TargetListOptions):
+    """The options of a fit for each target."""
+
+
+class CompareOptions(
+    FoldOptions,
+    LayoutOptions,
+    CellOptions,
+    CountOptions,
+    WeightOptions,
+    TimeOptions,
+    FormulaListOptions,
+):
+    """The options of a comparison of models."""
 
 
 class RollingOptions(TableOptions, WindowOptions):
     """The options of a fit for each window."""
 
 
-class PlotOptions(_Plot, AskingOptions, ErrorOptions, TableOptions, PictureOptions):
+class PlotOptions(_Plot, AskingOptions, ErrorOptions, CountOptions, TableOptions, PictureOptions):
     """The options of a picture."""
 
     def check(self) -> None:
@@ -164,7 +194,13 @@ class PredictOptions(LayoutOptions, ReadBackOptions, AskingOptions, SavedModelOp
 
 
 class UpdateOptions(
-    _Update, ReplyOptions, SummedErrorOptions, TableOptions, DecayOptions, SavedModelOptions
+    _Update,
+    ReplyOptions,
+    SummedErrorOptions,
+    CountOptions,
+    TableOptions,
+    DecayOptions,
+    SavedModelOptions,
 ):
     """The options of an update. Those that spell the model may be left out."""
 
@@ -177,6 +213,8 @@ OPTIONS_OF: dict[str, type[Options]] = {
     "fit": FitOptions,
     "groups": GroupOptions,
     "rolling": RollingOptions,
+    "targets": TargetsOptions,
+    "compare": CompareOptions,
     "plot": PlotOptions,
     "columns": FitOptions,
     "predict": PredictOptions,
@@ -209,6 +247,14 @@ class GroupsRequest(GroupOptions, Data):
 
 class RollingRequest(RollingOptions, Data):
     """A model and its data, with `window`."""
+
+
+class TargetsRequest(TargetsOptions, Data):
+    """A fit's request, with `targets`."""
+
+
+class CompareRequest(CompareOptions, Data):
+    """The data, with `formulas`."""
 
 
 class PlotRequest(PlotOptions, Data):

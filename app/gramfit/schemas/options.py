@@ -1,7 +1,5 @@
 """The options of a request, in groups. `option_table` says which call takes which group."""
 
-import re
-from datetime import timedelta
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
@@ -13,19 +11,7 @@ from gramfit.schemas.model import KeyedModel, StoredModel
 from gramfit.stats.inference import ErrorKind
 from gramfit.table import TimeUnit
 
-Section = Literal[
-    "covariance", "correlation", "normal_equations", "residuals", "diagnostics", "anova", "model"
-]
-PlotKind = Literal["fit", "residuals", "correlation", "coefficients"]
-
 _SPELLED_BY_FORMULA = ("target", "features", "intercept", "degree", "curve")
-_AMOUNT = r"(\d{1,9}(?:\.\d{1,9})?)"
-_DURATION = re.compile(
-    rf"P(?:{_AMOUNT}W)?(?:{_AMOUNT}D)?(?:T(?:{_AMOUNT}H)?(?:{_AMOUNT}M)?(?:{_AMOUNT}S)?)?",
-    re.IGNORECASE | re.ASCII,
-)
-_SECONDS = (604800, 86400, 3600, 60, 1)
-MOST_KEY_COLUMNS = 32
 _MOST_MISSING_VALUES = 1000
 
 
@@ -61,26 +47,8 @@ def _missing_values(value: Any) -> Any:
     return checked(value)
 
 
-def _window(value: Any) -> int | timedelta:
-    if isinstance(value, str) and (found := _DURATION.fullmatch(value)):
-        seconds = sum(
-            float(n or 0) * unit for n, unit in zip(found.groups(), _SECONDS, strict=True)
-        )
-        if 1e-6 <= seconds < 1e12:
-            return timedelta(seconds=seconds)
-    elif re.fullmatch(
-        r"[1-9][0-9]{0,17}(\.0)?", str(value) if type(value) in (int, float, str) else ""
-    ):
-        return int(float(value))
-    detail = (
-        'window must be a number of rows, or an ISO 8601 duration such as "PT15M" or "P7D". '
-        "Months and years have no one length: give them in days."
-    )
-    raise conflict("window", detail)
-
-
 NUMBER = BeforeValidator(_not_boolean)
-_AS_LIST = BeforeValidator(_as_list)
+AS_LIST = BeforeValidator(_as_list)
 _SEPARATOR = BeforeValidator(lambda value: "\t" if value in ("tab", "\\t") else value)
 _Rows = Annotated[int, Field(ge=0, le=10_000), NUMBER]
 _Share = Annotated[float, Field(gt=0, lt=1), NUMBER]
@@ -137,7 +105,14 @@ class LayoutOptions(Options):
     """A workbook's sheet, by its name or its number from 1. By default, the one with the target."""
 
 
-class TermOptions(Options):
+class TimeOptions(Options):
+    """What dates count."""
+
+    time_unit: TimeUnit = "day"
+    """The unit in which dates count from 1970-01-01 UTC."""
+
+
+class TermOptions(TimeOptions):
     """The model's target and terms."""
 
     formula: str | None = None
@@ -145,7 +120,7 @@ class TermOptions(Options):
     `features`, `intercept`, `degree` and `curve`."""
     target: str = "y"
     """The column to explain."""
-    features: Annotated[list[str], Field(min_length=1, fail_fast=True), _AS_LIST] | None = None
+    features: Annotated[list[str], Field(min_length=1, fail_fast=True), AS_LIST] | None = None
     """The columns that explain it. A column of text becomes a category. By default, every column
     of numbers or dates that no other option names."""
     intercept: bool = True
@@ -155,8 +130,6 @@ class TermOptions(Options):
     curve: Curve = "linear"
     """For one feature: `exponential` is y = a·e^(bx), `power` is y = a·x^b and `logarithmic` is
     y = a + b·ln x."""
-    time_unit: TimeUnit = "day"
-    """The unit in which dates count from 1970-01-01 UTC."""
 
     def check(self) -> None:
         """Refuse a model that is spelled in two ways."""
@@ -174,8 +147,15 @@ class WeightOptions(Options):
     """The rows' weights."""
 
     weights: data.Weights | None = None
-    """Precision weights (1/variance): a column's name, or one number per row. A row of weight 0
-    is left out."""
+    """Precision weights (1/variance): a column's name, arithmetic on columns such as `1/conc^2`,
+    or one number per row. A row of weight 0 is left out."""
+
+
+class CountOptions(Options):
+    """Tallied rows."""
+
+    counts: str | None = None
+    """The column that says how often each row occurs. The fit is that of the repeated rows."""
 
 
 class IntervalOptions(Options):
@@ -212,6 +192,9 @@ class ErrorOptions(Options):
             if kind != needed and getattr(self, option) is not None:
                 detail = f'{option} has no effect unless standard_errors is "{needed}".'
                 raise conflict(option, f"{detail} Set that too.")
+        if kind == "HAC" and getattr(self, "counts", None) is not None:
+            detail = "HAC needs each row's own place in time, which counts do not give."
+            raise conflict("counts", f"{detail} Repeat the rows, or use HC3.")
 
 
 class SummedErrorOptions(Options):
@@ -239,46 +222,6 @@ class ReadBackOptions(Options):
 
     solve_for: data.Readings | None = None
     """Values of the target to read back to the one predictor."""
-
-
-class SectionOptions(Options):
-    """What else the reply holds."""
-
-    include: Annotated[tuple[Section, ...], Field(fail_fast=True), _AS_LIST] = ()
-    """Further sections for the reply."""
-
-
-class GroupingOptions(Options):
-    """The groups."""
-
-    group_by: Annotated[list[str], Field(min_length=1, max_length=MOST_KEY_COLUMNS), _AS_LIST]
-    """The column or columns whose labels make the groups. They are not default features."""
-
-
-class WindowOptions(Options):
-    """The windows."""
-
-    window: Annotated[int | timedelta, PlainValidator(_window, Annotated[int, Field(ge=1)] | str)]
-    """A number of rows, or an ISO 8601 duration such as `P7D`, which needs `order_by`."""
-    step: Annotated[int, Field(ge=1), NUMBER] = 1
-    """Fit only every so many windows."""
-    order_by: str | None = None
-    """The column of dates or numbers to sort the rows by."""
-
-    def check(self) -> None:
-        """Refuse a duration with nothing to measure it along."""
-        super().check()
-        if self.order_by is None and not isinstance(self.window, int):
-            raise conflict("order_by", "A duration needs order_by. Name the column of dates.")
-
-
-class PictureOptions(Options):
-    """The picture."""
-
-    kind: PlotKind = "fit"
-    """What to draw."""
-    image: Literal["svg", "png"] | None = None
-    """The picture's format. By default it follows the `Accept` header, and else is SVG."""
 
 
 class SavedModelOptions(Options):

@@ -3,6 +3,7 @@
 from typing import Literal, NotRequired
 
 from gramfit.errors import WarningCode
+from gramfit.schemas import question_replies as questions
 from gramfit.schemas.document import Document, Flags, Matrix, Number, Vector
 from gramfit.schemas.model import ModelDocument
 from gramfit.stats.inference import ErrorKind
@@ -206,7 +207,9 @@ class Diagnostics(Document):
     """Checks of the model's assumptions."""
 
     vif: dict[str, Number]
-    """The variance inflation factor of each term but the intercept."""
+    """The variance inflation factor of each coefficient but the intercept."""
+    gvif: dict[str, Number]
+    """The generalised factor of each term of the formula, which takes its columns together."""
     durbin_watson: Number
     """Near 2 if neighbouring residuals are uncorrelated."""
     breusch_pagan: ResidualTest
@@ -215,19 +218,17 @@ class Diagnostics(Document):
     """Tests that the residuals are normal."""
 
 
-class AnovaRow(Document):
-    """What one term explains beyond the terms before it."""
+class Learnt(Document):
+    """The constants of one call in a formula. Dates are counted in `time_unit`."""
 
-    term: str
-    """The term, or `residuals` in the last row."""
-    df: int | float
-    """Its number of kept columns."""
-    sum_sq: Number
-    """Its weighted sum of squares."""
-    f: Number
-    """Wald's F for that part of it, under the errors that `standard_errors` asks for."""
-    p_value: Number
-    """The p-value of that F."""
+    center: NotRequired[float]
+    """What is subtracted."""
+    scale: NotRequired[float]
+    """What that is divided by."""
+    knots: NotRequired[list[float]]
+    """A spline's interior knots."""
+    boundary_knots: NotRequired[list[float]]
+    """Its ends."""
 
 
 class FitReply(Document):
@@ -247,6 +248,8 @@ class FitReply(Document):
     """What the errors, tests and intervals rest on."""
     baselines: NotRequired[dict[str, str]]
     """With categories: the level that each one's coefficients are measured against."""
+    learnt: NotRequired[dict[str, Learnt]]
+    """What each call of `scale`, `ns` or `bs` in the formula took from the data."""
     warnings: list[FitWarning]
     """Empty if all is well."""
     curve: NotRequired[Curve]
@@ -265,8 +268,18 @@ class FitReply(Document):
     """With `residuals` in `include`."""
     diagnostics: NotRequired[Diagnostics]
     """With `diagnostics` in `include`."""
-    anova: NotRequired[list[AnovaRow]]
-    """With `anova` in `include`: the sequential table."""
+    anova: NotRequired[list[questions.AnovaRow]]
+    """With `anova` in `include`."""
+    tests: NotRequired[list[questions.HypothesisTest]]
+    """With `tests`, in their order."""
+    means: NotRequired[list[questions.Mean]]
+    """With `means`, in the levels' order."""
+    differences: NotRequired[list[questions.Difference]]
+    """With `means`: each later level less each earlier one."""
+    cross_validation: NotRequired[questions.CrossValidation]
+    """With `cross_validation` in `include`."""
+    lack_of_fit: NotRequired[questions.LackOfFit]
+    """With `lack_of_fit` in `include`."""
     model: NotRequired[ModelDocument]
     """With `model` in `include`, and from /v1/update and /v1/merge."""
 

@@ -17,7 +17,16 @@ Model = TypeVar("Model", bound=Options)
 
 _DATA = frozenset(Data.model_fields)
 _MAY_BE_JSON = frozenset(
-    ("predict_at", "solve_for", "new_weights", "na_values", "column_types", "model", "models")
+    (
+        "predict_at",
+        "solve_for",
+        "new_weights",
+        "na_values",
+        "column_types",
+        "model",
+        "models",
+        "tests",
+    )
 )
 # Other spellings of the members that hold a table.
 _ALSO = {"X": "x", "Y": "y", "data": "rows"}
@@ -40,6 +49,10 @@ _ELSEWHERE = {
     "delimiter": "separator",
     "sheet_name": "sheet",
     "by": "group_by",
+    "freq_weights": "counts",
+    "min_periods": "min_window",
+    "typ": "anova_type",
+    "cv": "folds",
 }
 
 

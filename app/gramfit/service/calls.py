@@ -19,6 +19,7 @@ from gramfit.schemas import option_table as table
 from gramfit.schemas.options import Options
 from gramfit.schemas.validation import validate
 from gramfit.service import (
+    comparing,
     dataset,
     fitting,
     grouped,
@@ -28,6 +29,7 @@ from gramfit.service import (
     predicting,
     rolling,
     tabulating,
+    targets,
     updating,
 )
 from gramfit.service.dataset import Reading, columns_named
@@ -101,6 +103,25 @@ ROLLING = Call(
     media_types=_TABULAR,
     variants=partial(tabulating.tabulated, rolling.fit_rolling, tables.windows_table),
 )
+TARGETS = Call(
+    "targets",
+    "/v1/fit/targets",
+    "Fit each of several targets",
+    table.TargetsRequest,
+    targets.fit_targets,
+    targets.columns_of_targets,
+    lenient=lambda options: True,
+    media_types=_TABULAR,
+    variants=partial(tabulating.tabulated, targets.fit_targets, tables.targets_table),
+)
+COMPARE = Call(
+    "compare",
+    "/v1/compare",
+    "Compare models on the same rows",
+    table.CompareRequest,
+    comparing.compare,
+    comparing.columns_to_compare,
+)
 PLOT = Call(
     "plot",
     "/v1/plot",
@@ -140,7 +161,7 @@ UPDATE = Call(
     lenient=lambda options: options.models is not None,
 )
 MERGE = Call("merge", "/v1/merge", "Merge models", table.MergeOptions, merging.merge, None)
-CALLS = (FIT, GROUPS, ROLLING, PLOT, COLUMNS, PREDICT, UPDATE, MERGE)
+CALLS = (FIT, GROUPS, ROLLING, TARGETS, COMPARE, PLOT, COLUMNS, PREDICT, UPDATE, MERGE)
 
 
 def answer_json(call: Call, body: Body, query: Query, limits: Limits) -> Any:

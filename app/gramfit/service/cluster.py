@@ -4,12 +4,13 @@ Each worker reads its files with the readers of a local fit, so all must see the
 """
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import reduce
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import distributed
+import numpy as np
 
 from gramfit.design.levels import Levels, check_levels
 from gramfit.design.model_options import ModelOptions
@@ -17,7 +18,11 @@ from gramfit.design.periods import Periods
 from gramfit.design.specification import specification_of
 from gramfit.errors import GramfitError, Notice, quoted
 from gramfit.model.design_data import DesignData, summed_table
-from gramfit.model.summing import Sums, layout_for, merged, respelled
+from gramfit.model.folds import Folds, pooled
+from gramfit.model.learning import Lesson, lessons_of, taught
+from gramfit.model.selection import read
+from gramfit.model.set_sums import SummedSets
+from gramfit.model.summing import Sums, layout_for, respelled
 from gramfit.model.tally import Tally, no_rows
 from gramfit.readers.chain import in_file, refuse_more_columns
 from gramfit.readers.formats import File, local_file
@@ -33,7 +38,7 @@ from gramfit.service.plan import Plan, plan_of
 from gramfit.service.queries import check_columns, expect_model
 from gramfit.service.saved import refuse_rows_needed
 from gramfit.service.updating import columns_needed
-from gramfit.solver.moments import Moments
+from gramfit.solver.moments import Moments, as_batch
 from gramfit.table import Kind, Table
 from gramfit.version import __version__
 
@@ -59,6 +64,7 @@ class _Request(NamedTuple):
 class _Part(NamedTuple):
     path: str
     row_groups: Sequence[int] | None
+    rows_before: int = 0  # known only if the model needs it
 
 
 class _Outline(NamedTuple):
@@ -69,7 +75,8 @@ class _Outline(NamedTuple):
 
 class _Summed(NamedTuple):
     levels: Levels
-    moments: Moments | None
+    batch: Moments | None
+    folds: Sequence[object]  # what names each member. With no folds there is one
     tally: Tally
     conventions: dict[str, int]
     periods: Periods
@@ -85,7 +92,8 @@ def fit(
     """Fit the files at `paths`, with options given as a query string has them."""
     request, paths = _Request(pairs, charset, limits), [os.path.abspath(path) for path in paths]
     options = request.options
-    refuse_rows_needed(options.standard_errors, options.include, "a fit on a cluster")
+    include = [name for name in options.include if name != "cross_validation" or not options.folds]
+    refuse_rows_needed(options.standard_errors, include, "a fit on a cluster")
     with _connected(scheduler) as client:
         planned = client.submit(_outline, request, paths, pure=False)
         parts = [
@@ -93,35 +101,70 @@ def fit(
             for found in client.gather(client.map(_parts, paths, limits=limits, pure=False))
             for p in found
         ]
-        outline = planned.result()
-        plan = _plan(request, outline)
-        if plan.estimator.needs_rows:
+        shared = _Shared(request, planned.result())
+        if shared.plan().estimator.needs_rows:
             detail = "This estimator passes over the rows again. Fit it without a scheduler."
             raise GramfitError("invalid_option", detail)
-        spec, periods = plan.spec, Periods(plan.spec)
-        shared = _Shared(request, outline)
-        futures = client.map(shared.summed, parts, key="moments", pure=False)
-        results: list[_Summed] = []
-        total: Sums | None = None
-        # In the parts' own order, whichever ends first, so that the answer is always the same.
-        for future in futures:
-            result = future.result()
-            periods.merge(result.periods)
-            results.append(result._replace(moments=None))
-            future.release()
-            if (moments := result.moments) is not None:
-                layout = layout_for(spec, result.levels, moments.rows, limits)
-                sums = Sums(result.levels, layout, _own(moments))
-                total = (
-                    merged(spec, total, respelled(sums, total.levels), limits) if total else sums
-                )
-    _refuse_mixed_conventions(results)
-    tally = reduce(Tally.plus, (result.tally for result in results), Tally())
-    if total is None:
+        shared, parts = _surveyed(client, shared, parts)
+        plan = shared.plan()
+        data = _gathered(plan, _results(client, shared.summed, parts, "moments"), limits)
+    return full_reply(plan, data)
+
+
+def _results(
+    client: Any, task: Callable[[_Part], Any], parts: Sequence[_Part], name: str
+) -> Iterator[Any]:
+    """In the parts' own order, whichever ends first, so that the answer is always the same."""
+    for future in client.map(task, parts, key=name, pure=False):
+        yield future.result()
+        future.release()
+
+
+def _surveyed(client: Any, shared: "_Shared", parts: list[_Part]) -> tuple["_Shared", list[_Part]]:
+    """Count the parts' rows and learn the model's constants, in a round each, if it needs them."""
+    plan = shared.plan()
+    if plan.spec.numbered or isinstance(plan.rules.folds, int):
+        sizes = (rows for _, rows in _results(client, shared.lessons, parts, "rows"))
+        parts = [
+            part._replace(rows_before=n)
+            for part, n in zip(parts, accumulate(sizes, initial=0), strict=False)
+        ]
+    while (spec := shared.plan().spec).lessons:
+        total = [Lesson(call) for call in spec.lessons]
+        for lessons, _ in _results(client, shared.lessons, parts, "lessons"):
+            for whole, some in zip(total, lessons, strict=True):
+                whole.merge(some)
+        options = taught(spec, total, shared.request.limits).options
+        shared = _Shared(shared.request, shared.outline._replace(model_options=options))
+    return shared, parts
+
+
+def _gathered(plan: Plan, results: Iterable[_Summed], limits: Limits) -> DesignData:
+    spec, periods, tally = plan.spec, Periods(plan.spec), Tally()
+    folds, numbers, conventions = (
+        Folds(spec, plan.rules, limits),
+        dict[Any, int](),
+        dict[str, int](),
+    )
+    for result in results:
+        periods.merge(result.periods)
+        tally = tally.plus(result.tally)
+        _refuse_mixed_conventions(conventions, result.conventions)
+        if result.batch is not None:
+            # Arrays arrive read-only, for which the kernels would be compiled again.
+            batch = Moments(*(array.copy() for array in result.batch))
+            sums = Sums(result.levels, layout_for(spec, result.levels, tally.rows, limits), batch)
+            sets = np.array([numbers.setdefault(key, len(numbers)) for key in result.folds])
+            known = folds.sets.total
+            folds.sets.add(SummedSets(sets, respelled(sums, known.levels) if known else sums))
+    if (filled := folds.filled()) is None:
         raise no_rows(tally)
+    total = pooled(filled)
     check_levels(spec, total.levels, total.moments.rows)
     periods.check()
-    return full_reply(plan, DesignData(spec, total, limits, tally))
+    return DesignData(
+        spec, total, limits, tally, None, None if plan.rules.folds is None else filled
+    )
 
 
 @contextmanager
@@ -139,11 +182,6 @@ def _connected(scheduler: str) -> Iterator[Any]:
         raise ClusterError(f"The cluster at {scheduler} could not do the fit: {error}") from None
 
 
-def _own(moments: Moments) -> Moments:
-    # Arrays arrive read-only, for which the kernels would be compiled again.
-    return Moments(*(array.copy() for array in moments))
-
-
 def _refuse_numbers_for_text(table: Table, plan: Plan) -> None:
     """Read as one table, files that differed so would be refused as a mixed column."""
     texts = [name for name, kind in plan.spec.options.kinds if kind is Kind.TEXT]
@@ -156,21 +194,14 @@ def _refuse_numbers_for_text(table: Table, plan: Plan) -> None:
             raise GramfitError("invalid_value", detail, column=name)
 
 
-def _refuse_mixed_conventions(results: Sequence[_Summed]) -> None:
-    seen: dict[str, int] = {}
-    for result in results:
-        for name, convention in result.conventions.items():
-            if seen.setdefault(name, convention) != convention:
-                detail = (
-                    f"The files write column {quoted(name)} in different ways. Set decimal or "
-                    "date_order."
-                )
-                raise GramfitError("invalid_value", detail, column=name)
-
-
-def _plan(request: _Request, outline: _Outline) -> Plan:
-    spec = specification_of(outline.model_options, request.limits)
-    return plan_of(spec, outline.notices, request.options, request.limits)
+def _refuse_mixed_conventions(seen: dict[str, int], more: dict[str, int]) -> None:
+    for name, convention in more.items():
+        if seen.setdefault(name, convention) != convention:
+            detail = (
+                f"The files write column {quoted(name)} in different ways. Set decimal or "
+                "date_order."
+            )
+            raise GramfitError("invalid_value", detail, column=name)
 
 
 def _dataset(
@@ -208,25 +239,47 @@ def _parts(path: str, limits: Limits) -> list[_Part]:
     return parts
 
 
-class _Shared:
-    def __init__(self, request: _Request, outline: _Outline) -> None:
-        self._request, self._outline = request, outline
+class _Shared(NamedTuple):
+    """What every task has. Its methods run on the workers."""
 
-    def summed(self, part: _Part) -> _Summed:
-        request, limits = self._request, self._request.limits
+    request: _Request
+    outline: _Outline
+
+    def plan(self, rows_before: int = 0) -> Plan:
+        (model_options, notices, names), limits = self.outline, self.request.limits
+        spec = specification_of(model_options, limits)
+        plan = plan_of(spec, notices, self.request.options, names, limits)
+        return plan._replace(rules=plan.rules._replace(rows_before=rows_before))
+
+    @contextmanager
+    def opened(self, part: _Part) -> Iterator[tuple[Plan, Table]]:
+        request, plan = self.request, self.plan(part.rows_before)
         file = local_file(part.path)._replace(row_groups=part.row_groups)
-        plan = _plan(request, self._outline)
         with ExitStack() as cleanup, in_file(part.path):
             table, _, hidden = _dataset(request, [file], cleanup, columns_needed(plan))
-            if columns_named(request.options, limits).takes_all:
-                refuse_more_columns(table.names, hidden, self._outline.names)
+            if columns_named(request.options, request.limits).takes_all:
+                refuse_more_columns(table.names, hidden, self.outline.names)
             expect_model(table, plan.spec)
             check_columns(table, plan.spec, columns_needed(plan))
             _refuse_numbers_for_text(table, plan)
+            yield plan, table
+
+    def lessons(self, part: _Part) -> tuple[list[Lesson], int]:
+        with self.opened(part) as (plan, table):
+            return lessons_of(plan.spec, read(plan.spec, table, plan.rules), plan.rules)
+
+    def summed(self, part: _Part) -> _Summed:
+        limits = self.request.limits
+        with self.opened(part) as (plan, table):
             periods = Periods(plan.spec)
-            sums, tally = summed_table(plan.spec, table, plan.rules, limits, periods)
+            folds = None if plan.rules.folds is None else Folds(plan.spec, plan.rules, limits)
+            sums, tally = summed_table(plan.spec, table, plan.rules, limits, periods, None, folds)
         for place in tally.first_dropped:
             place["file"] = part.path
         conventions = table.conventions() if isinstance(table, Reader) else {}
-        levels, moments = (sums.levels, sums.moments) if sums else ((), None)
-        return _Summed(levels, moments, tally, conventions, periods)
+        if sums is None:
+            return _Summed((), None, (), tally, conventions, periods)
+        if folds is None or folds.sets.total is None:
+            return _Summed(sums.levels, as_batch(sums.moments), [0], tally, conventions, periods)
+        batch = folds.sets.total.moments
+        return _Summed(sums.levels, batch, folds.names(), tally, conventions, periods)

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from typing import NamedTuple
 
 from gramfit.design.formula.algebra import parse_formula
+from gramfit.design.formula.weights import names_in_weights
 from gramfit.errors import GramfitError
 from gramfit.readers.cells.rules import CellRules
 from gramfit.readers.chain import Chain
@@ -19,7 +20,7 @@ from gramfit.table import Kind, Table
 
 CHOICES = "points, x and y, rows or columns"
 # The options that name columns which have another job than to be features.
-_RESERVING = ("weights", "cluster", "order_by", "group_by")
+_RESERVING = ("weights", "cluster", "order_by", "group_by", "counts", "folds")
 _DATA = frozenset(Data.model_fields)
 _CELL_OPTIONS = frozenset(CellOptions.model_fields) - {"missing"}
 _TEXT, _SHEET = ("a delimited text", {"csv"}), ("a workbook", {"workbook"})
@@ -63,13 +64,22 @@ def reserved_columns(options: Options) -> Reserved:
     return found
 
 
+def named_by_options(options: Options, limits: Limits) -> list[str]:
+    """Return every column that those options may turn out to name."""
+    return [
+        name
+        for option, text in reserved_columns(options)
+        for name in (names_in_weights(text, limits) if option == "weights" else [text])
+    ]
+
+
 def columns_named(options: TermOptions, limits: Limits) -> ColumnsNamed:
     """Return what a request for a model says of its table's columns."""
-    named = [name for _, name in reserved_columns(options)]
+    named = named_by_options(options, limits)
     if options.formula is not None:
         formula = parse_formula(options.formula, limits)
         named += formula.positions
-        return ColumnsNamed([formula.target_column], frozenset(named), formula.has_dot)
+        return ColumnsNamed(formula.outcomes, frozenset(named), formula.has_dot)
     named += (options.target, *(options.features or ()))
     return ColumnsNamed([options.target], frozenset(named), options.features is None)
 

@@ -1,6 +1,6 @@
 """One fit, from options and data to the reply. Every interface comes through here."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import asdict
 from typing import Any
 
@@ -8,32 +8,55 @@ from gramfit.design.levels import Design, designs_of
 from gramfit.errors import Notice
 from gramfit.model.batch import Assessed, assess
 from gramfit.model.design_data import DesignData, design_data
+from gramfit.model.learning import learnt
 from gramfit.model.queries import NO_QUERIES
 from gramfit.model.residuals import Examined, examined
+from gramfit.model.spool import Replayed
 from gramfit.model.summing import Sums
+from gramfit.model.validation import by_folds
 from gramfit.reporting.answers import answers, batch_answers
 from gramfit.reporting.fit_reply import report, reports, with_tally
 from gramfit.reporting.model_document import model_document
+from gramfit.reporting.questions import add_answers
 from gramfit.reporting.sections import add_sections, values_in_reply
 from gramfit.reporting.warnings import warnings_of
+from gramfit.runtime.job import raise_if_cancelled, reserve
 from gramfit.runtime.limits import Limits
 from gramfit.schemas.option_table import FitOptions
 from gramfit.schemas.reply import FitReply
 from gramfit.service.dataset import Dataset
 from gramfit.service.plan import Plan, plan_for
 from gramfit.solver.moments import Moments, as_batch
+from gramfit.table import Blocks
 
 # Beyond this, solving a second time if there is something to explain costs more than is saved.
 _NARROW = 24
+# A fit that is made by itself counts as this much work, and its reply as this much memory.
+_FIT_STEPS, _FIT_BYTES = 1_000_000, 7000
 
 
 def fit(options: FitOptions, dataset: Dataset, limits: Limits) -> FitReply:
     """Answer /v1/fit."""
-    plan = plan_for(options, dataset, limits)
-    if not plan.needs_rows:
-        return reply_to(plan, design_data(plan.spec, dataset.table, plan.rules, limits, None))
-    with ExitStack() as keep:
-        return reply_to(plan, design_data(plan.spec, dataset.table, plan.rules, limits, keep))
+    return fit_table(plan_for(options, dataset, limits), dataset.table, limits)
+
+
+def fit_table(plan: Plan, table: Blocks, limits: Limits) -> FitReply:
+    """Fit a table as planned, and write it up."""
+    if not plan.needs_rows and not plan.spec.lessons:
+        return reply_to(plan, design_data(plan.spec, table, plan.rules, limits, None))
+    with ExitStack() as cleanup:
+        return reply_to(*prepared(plan, table, limits, cleanup))
+
+
+def prepared(
+    plan: Plan, table: Blocks, limits: Limits, cleanup: ExitStack
+) -> tuple[Plan, DesignData]:
+    """Learn what the model leaves to the data, and sum the rows. They last as long as `cleanup`."""
+    if plan.spec.lessons:
+        table = table if table.rereadable else cleanup.enter_context(closing(Replayed(table)))
+        plan = plan._replace(spec=learnt(plan.spec, table, plan.rules, limits))
+    keep = cleanup if plan.needs_rows else None
+    return plan, design_data(plan.spec, table, plan.rules, limits, keep)
 
 
 def reply_to(plan: Plan, data: DesignData) -> FitReply:
@@ -55,6 +78,7 @@ def check_size(
 ) -> int:
     """Refuse fits whose replies are too long. Return their values, with those `before` them."""
     values = before + values_in_reply(plan.spec, sums, plan.include, plan.asked, rows, fits)
+    values += fits * plan.inquiry.values(sums.levels)
     limits.check_reply(
         values,
         "Ask for less in include." if fits == 1 else "Send fewer groups, or ask less of each.",
@@ -63,9 +87,37 @@ def check_size(
     return values
 
 
+class ReplyBudget:
+    """Makes fits one after another, whose replies must be within the limit together."""
+
+    def __init__(self, limits: Limits, values: int = 0) -> None:
+        self._limits, self._values, self._fits = limits, values, 0
+
+    def check_fits(self, count: int) -> None:
+        """Refuse too many fits, before the first is made."""
+        self._limits.check_work(count * _FIT_STEPS, "Ask for fewer fits at once.")
+
+    def spend(self, plan: Plan, sums: Sums, rows: int, fits: int) -> None:
+        """Count the replies to some fits, which have so many rows together."""
+        self._fits += fits
+        reserve("fits", _FIT_BYTES * self._fits)
+        self._values = check_size(plan, sums, rows, fits, self._limits, self._values)
+
+    def fit(self, plan: Plan, table: Blocks) -> FitReply:
+        """Fit a table as planned, and write it up."""
+        raise_if_cancelled()
+        with ExitStack() as cleanup:
+            plan, data = prepared(plan, table, self._limits, cleanup)
+            self.spend(plan, data.sums, data.tally.rows, 1)
+            return reply_to(plan, data)
+
+
 def fitted(plan: Plan, data: DesignData) -> Examined:
     """Run the estimator, and then whatever needs the residuals."""
-    return examined(plan.estimator.fit(data), data, plan.rules, plan.work)
+    result = examined(plan.estimator.fit(data), data, plan.rules, plan.work)
+    if data.folds is None:
+        return result
+    return result._replace(validation=by_folds(result.fit, data, plan.estimator.fit))
 
 
 def full_reply(plan: Plan, data: DesignData, dropped_before: int = 0) -> FitReply:
@@ -75,15 +127,17 @@ def full_reply(plan: Plan, data: DesignData, dropped_before: int = 0) -> FitRepl
     sections, explained = answers(result.fit, plan.asked, plan.confidence)
     document.update(sections)  # type: ignore[typeddict-item]
     notices += explained
-    add_sections(document, result, data.tally, plan.include, notices)
+    add_sections(document, result, data, plan.include, notices)
+    notices += add_answers(document, result.fit, plan.inquiry, plan.confidence, data.limits)
     document["warnings"] = warnings_of(notices)
     document["statistics"]["n_dropped"] = dropped_before
     if "model" in plan.include:
         estimator: Any = plan.estimator
-        weights = plan.rules.weights if isinstance(plan.rules.weights, str) else None
-        settings = {**asdict(estimator), "weights": weights, "confidence": plan.confidence}
+        settings = {**asdict(estimator), "confidence": plan.confidence}
         dropped = dropped_before + data.tally.dropped
-        document["model"] = model_document(result.fit, settings, dropped)
+        document["model"] = model_document(
+            result.fit, settings, plan.rules, data.tally.rows, dropped
+        )
     return with_tally(document, data.tally, plan.notices)
 
 

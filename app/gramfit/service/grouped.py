@@ -10,6 +10,7 @@ from gramfit.design.levels import check_levels, designs_of
 from gramfit.errors import GramfitError
 from gramfit.model.batch import assess
 from gramfit.model.design_data import DesignData
+from gramfit.model.group_tables import GroupTables
 from gramfit.model.groups import Alike, Groups
 from gramfit.model.keys import Key
 from gramfit.model.queries import NO_QUERIES
@@ -26,10 +27,11 @@ from gramfit.schemas.option_table import GroupOptions
 from gramfit.schemas.problem import problem_of
 from gramfit.schemas.reply import FitReply
 from gramfit.service.dataset import Dataset
-from gramfit.service.fitting import batch_replies, check_size, full_reply, with_answers
+from gramfit.service.fitting import ReplyBudget, batch_replies, check_size, full_reply, with_answers
 from gramfit.service.keyed_queries import AskedOf, queries_by_group
 from gramfit.service.plan import Plan, plan_for
 from gramfit.solver.moments import part_of
+from gramfit.table import Blocks
 
 # While this many groups are written up, the next are solved on other threads.
 _AT_A_TIME = 500
@@ -48,6 +50,8 @@ def fit_groups(options: GroupOptions, dataset: Dataset, limits: Limits) -> Group
         plan_for(options, dataset, limits),
         Remembered(dataset.table),
     )
+    if plan.spec.lessons or plan.spec.numbered or plan.rules.folds is not None:
+        return _each_by_itself(plan, options, table, limits)
     groups = Groups(plan.spec, plan.rules, by, limits, plan.needs_rows)
     keys = groups.read(table)
     if not keys:
@@ -83,6 +87,27 @@ def fit_groups(options: GroupOptions, dataset: Dataset, limits: Limits) -> Group
     for group, entry in enumerate(entries):
         if "fit" not in entry:
             entry["error"] = problem_of(groups.errors.get(group) or no_rows(groups.tally(group)))
+    return {"groups": entries}
+
+
+def _each_by_itself(
+    plan: Plan, options: GroupOptions, table: Blocks, limits: Limits
+) -> GroupsReply:
+    """A group's centres, knots, row numbers and folds are those that it would have alone."""
+    by = options.group_by
+    tables = GroupTables(plan.spec, table, plan.rules, by, limits)
+    budget = ReplyBudget(limits, check_keys(by, tables.keys, limits))
+    asked_of = queries_by_group(plan.asked, options, by, tables.keys, limits)
+    entries: list[Group] = [{"key": dict(zip(by, key, strict=True))} for key in tables.keys]
+    budget.check_fits(len(entries))
+    for group, entry in enumerate(entries):
+        try:
+            own, rules = tables.table_of(group)
+            asked = asked_of(group) if asked_of else plan.asked
+            entry["fit"] = budget.fit(plan._replace(rules=rules, asked=asked), own)
+        except GramfitError as error:
+            raise_unless_own(error)
+            entry["error"] = problem_of(error)
     return {"groups": entries}
 
 

@@ -9,8 +9,10 @@ from functools import partial
 from typing import Any
 
 from gramfit.design.formula.algebra import expanded, parse_formula
+from gramfit.design.formula.expression import ROW, columns_in
 from gramfit.design.formula.factors import check_degree
 from gramfit.design.formula.hints import needs_backticks, with_pi_as_a_column
+from gramfit.design.formula.weights import weights_among
 from gramfit.design.model_options import ModelOptions
 from gramfit.design.specification import Specification, check_width, specification_of
 from gramfit.design.terms import numeric_columns_of
@@ -42,12 +44,14 @@ def specification_for(options: TableOptions, data: Dataset, limits: Limits) -> S
         options.curve,
         weights is not None,
         options.time_unit,
+        (),
+        "counts" in options.model_fields_set and getattr(options, "counts", None) is not None,
     )
-    if type(weights) is str:
-        data.table.expect(weights, Kind.NUMBER)
-    columns, specify = _by_names(
-        asked, names, data.predictors, data.hidden, reserved_columns(options), limits
-    )
+    reserved = reserved_columns(options)
+    for option, name in reserved:
+        if option in ("weights", "counts"):
+            data.table.expect(name, Kind.NUMBER)
+    columns, specify = _by_names(asked, names, data.predictors, data.hidden, reserved, limits)
     return specify(tuple(data.table.kinds(columns)))
 
 
@@ -62,13 +66,7 @@ def _by_names(
 ) -> tuple[Names, Callable[[tuple[Kind, ...]], Specified]]:
     """The columns whose kinds are needed, and the way from those to the model."""
     asked = ModelOptions(*fields)
-    for option, name in reserved:
-        if name not in names:
-            raise unknown_column(name, names, option=option)
-    taken = {*hidden, *(name for option, name in reserved if option != "order_by")}
-    # In a table of a time and a target alone, the time is also what explains it.
-    if predictors is None and len(set(names) - taken) > 2:
-        taken.update(name for _, name in reserved)
+    taken, weighing = _taken(asked, names, predictors, hidden, reserved, limits)
     candidates = None  # what the features are to be picked from, if they were not named
     if asked.formula is not None:
         draft, columns = _with_formula(asked, asked.formula, names, taken, limits)
@@ -87,9 +85,35 @@ def _by_names(
         draft, columns = asked._replace(features=features), (*features, asked.target)
     _check_lengths(columns)
     all_numeric = candidates is not None and predictors is not None
-    return columns, partial(
-        _specified, partial(_by_kinds, draft, columns, candidates, all_numeric, limits)
-    )
+    by_kinds = partial(_by_kinds, draft, columns, candidates, all_numeric, weighing, limits)
+    return columns, partial(_specified, by_kinds)
+
+
+def _taken(
+    asked: ModelOptions,
+    names: Names,
+    predictors: Names | None,
+    hidden: Names,
+    reserved: Reserved,
+    limits: Limits,
+) -> tuple[set[str], Names]:
+    """The columns that are no default features, and those of them that only go into a weight."""
+    taken, ordering, weighing = set(hidden), set[str](), set[str]()
+    for option, name in reserved:
+        if option == "weights" and name not in names:
+            weighing = set(columns_in(weights_among(name, names, limits)))
+        elif name not in names:
+            raise unknown_column(name, names, option=option)
+        else:
+            (ordering if option == "order_by" else taken).add(name)
+    formula = None if asked.formula is None else parse_formula(asked.formula, limits)
+    left = set(names) - taken - set(formula.outcomes if formula else [asked.target])
+    # In a table of a time or a dose and a target alone, that is also what explains it.
+    if predictors is not None or not left - ordering - weighing:
+        return taken, ()
+    by_default = formula.has_dot if formula else not asked.features
+    unnamed = (left & weighing).difference(formula.positions if formula else ())
+    return taken | ordering | weighing, tuple(sorted(unnamed)) * by_default
 
 
 @remembered(lambda _, by_kinds, kinds: 200 * len(kinds))
@@ -109,11 +133,12 @@ def _with_formula(
         if name not in known:
             unknown = unknown_column(name, names, option="formula", position=position)
             raise needs_backticks(text, position, names) or unknown
-    others = _others(names, {formula.target_column, *taken}, limits) if formula.has_dot else ()
+    others = _others(names, {*formula.outcomes, *taken}, limits) if formula.has_dot else ()
     _check_lengths(others)
     _, terms = expanded(formula, others, asked.time_unit)
-    draft = asked._replace(formula=text, target=formula.target_column, features=others)
-    return draft, tuple(numeric_columns_of(terms, formula.target))
+    draft = asked._replace(formula=text, target=formula.outcomes[0], features=others)
+    columns = numeric_columns_of(terms, formula.left)
+    return draft, tuple(name for name in columns if not (formula.numbered and name == ROW))
 
 
 def _others(names: Names, taken: Collection[str], limits: Limits) -> Names:
@@ -147,6 +172,7 @@ def _by_kinds(
     columns: Names,
     candidates: Names | None,
     all_numeric: bool,
+    weighing: Names,
     limits: Limits,
     found: tuple[Kind, ...],
 ) -> Specified:
@@ -166,9 +192,17 @@ def _by_kinds(
         del kinds[name]
     for name, kind in kinds.items():
         # Anything else where only numbers can be is refused when it is read, with its cell named.
-        numeric = all_numeric or draft.curve != "linear" or name == draft.target
+        numeric = (
+            all_numeric or draft.curve != "linear" or (name == draft.target and not draft.formula)
+        )
         if kind in (Kind.EMPTY, Kind.OTHER) or (numeric and kind is Kind.TEXT):
             kinds[name] = Kind.NUMBER
+    if weighing:
+        message = (
+            f"Columns {listed(weighing)} were left out, since weights uses them. To fit one too, "
+            "name it in features or a formula."
+        )
+        notices.append(Notice("column_ignored", message))
     options = draft._replace(features=features, kinds=tuple(kinds.items()))
     return specification_of(options, limits), notices
 

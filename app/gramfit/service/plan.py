@@ -3,13 +3,15 @@
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
+from gramfit.design.formula.weights import weights_among
 from gramfit.design.specification import Specification
 from gramfit.errors import Notice
 from gramfit.estimators import Estimator
+from gramfit.model.means import category_named
 from gramfit.model.queries import NO_QUERIES, Queries
 from gramfit.model.residuals import ResidualWork
 from gramfit.model.selection import EVERY_ROW, RowRules
-from gramfit.readers.json.forms import Grid
+from gramfit.reporting.questions import NO_INQUIRY, Inquiry
 from gramfit.runtime.limits import Limits
 from gramfit.schemas.option_table import (
     ESTIMATOR_DEFAULTS,
@@ -19,14 +21,17 @@ from gramfit.schemas.option_table import (
     TableOptions,
     estimator_of,
 )
-from gramfit.schemas.options import ErrorOptions, Options, Section, TermOptions
+from gramfit.schemas.options import ErrorOptions, Options, TermOptions
+from gramfit.schemas.question_options import QuestionOptions, Section
 from gramfit.service.dataset import Dataset
 from gramfit.service.modelling import specification_for
 from gramfit.service.queries import numbers_in, queries_for
 
 _NO_WORK = ResidualWork()
 _BEYOND_TERMS = frozenset(GroupOptions.model_fields.keys() - TermOptions.model_fields.keys())
-_BEYOND_PLAIN = frozenset({"include", *ErrorOptions.model_fields, *ESTIMATOR_DEFAULTS})
+_BEYOND_PLAIN = frozenset(
+    {*QuestionOptions.model_fields, *ErrorOptions.model_fields, *ESTIMATOR_DEFAULTS}
+)
 
 
 class Plan(NamedTuple):
@@ -40,32 +45,36 @@ class Plan(NamedTuple):
     estimator: Estimator = LEAST_SQUARES
     work: ResidualWork = _NO_WORK
     include: Collection[Section] = ()
-    # These two follow from the three above. They are kept to save a plain fit the time.
+    inquiry: Inquiry = NO_INQUIRY
+    # These two follow from the four above. They are kept to save a plain fit the time.
     needs_rows: bool = False  # the rows will be passed over again
     batched: bool = True  # `model.batch` can give all that is asked for
 
 
 def _settled(plan: Plan) -> Plan:
     needs_rows = plan.estimator.needs_rows or plan.work.needs_rows
-    batched = plan.estimator.batched and not plan.include and not needs_rows
+    batched = (
+        plan.estimator.batched and not (plan.include or needs_rows) and plan.inquiry == NO_INQUIRY
+    )
     return plan._replace(needs_rows=needs_rows, batched=batched)
 
 
 def plan_for(options: FitOptions | GroupOptions, data: Dataset, limits: Limits) -> Plan:
     """Plan a fit of a table."""
-    return plan_of(*specification_for(options, data, limits), options, limits)
+    return plan_of(*specification_for(options, data, limits), options, data.table.names, limits)
 
 
 def plan_of(
     spec: Specification,
     notices: Sequence[Notice],
     options: FitOptions | GroupOptions,
+    names: Sequence[str],
     limits: Limits,
 ) -> Plan:
-    """Plan a fit of a model that is known already."""
+    """Plan a fit of a model that is known already, on a table with these columns."""
     if _BEYOND_TERMS.isdisjoint(given := options.model_fields_set):
         return Plan(spec, EVERY_ROW, options.confidence, notices)
-    rules = row_rules(options)
+    rules = row_rules(options, names, limits)
     asked = queries_for(spec, options, options.solve_for, rules.weights, limits)
     plan = Plan(spec, rules, options.confidence, notices, asked)
     if _BEYOND_PLAIN.isdisjoint(given):
@@ -73,11 +82,17 @@ def plan_of(
     return with_errors(with_estimator(plan, options, options.include), options)
 
 
-def row_rules(options: TableOptions) -> RowRules:
+def row_rules(options: TableOptions, names: Sequence[str], limits: Limits) -> RowRules:
     """Return which rows take part, and with what weight."""
-    weights = options.weights
-    listed = numbers_in(weights, "weights") if isinstance(weights, Grid) else weights
-    return RowRules(listed, None, options.missing == "error")
+    given, weights = options.weights, None
+    if given is not None:
+        weights = (
+            weights_among(given, names, limits)
+            if isinstance(given, str)
+            else numbers_in(given, "weights")
+        )
+    counts, folds = getattr(options, "counts", None), getattr(options, "folds", None)
+    return RowRules(weights, None, options.missing == "error", None, counts, folds)
 
 
 def with_estimator(plan: Plan, options: Options, include: Collection[Section] = ()) -> Plan:
@@ -93,7 +108,16 @@ def with_estimator(plan: Plan, options: Options, include: Collection[Section] = 
         if fields[n].default is None or getattr(options, n) != fields[n].default
     }
     estimator = estimator_of(settings, in_use | dict.fromkeys(include, "include"))
-    work = plan.work._replace(table="residuals" in include, tests="diagnostics" in include)
+    work = plan.work._replace(
+        table="residuals" in include,
+        tests="diagnostics" in include,
+        leave_one_out="cross_validation" in include and plan.rules.folds is None,
+        lack_of_fit="lack_of_fit" in include,
+    )
+    if isinstance(options, QuestionOptions):
+        means = None if options.means is None else category_named(plan.spec, options.means)
+        anova_type = options.anova_type if "anova" in include else None
+        plan = plan._replace(inquiry=Inquiry(options.tests, anova_type, means))
     return _settled(plan._replace(estimator=estimator, include=include, work=work))
 
 

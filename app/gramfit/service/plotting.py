@@ -1,25 +1,24 @@
 """A picture of a fit."""
 
 import math
-from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
-from typing import NamedTuple
 
 import numpy as np
 
 from gramfit.arrays import Floats, Ints
 from gramfit.design.blocks import labels_of, numbering
-from gramfit.design.formula.expression import oscillates
+from gramfit.design.formula.expression import oscillates, written
 from gramfit.design.formula.inversion import invert
 from gramfit.design.specification import Specification
 from gramfit.errors import GramfitError
-from gramfit.model.design_data import design_data
 from gramfit.model.fit import Fit
-from gramfit.model.predict import predict
+from gramfit.model.implied_weights import implying, with_implied_weights
+from gramfit.model.predict import observed, predict
 from gramfit.model.queries import Queries
 from gramfit.model.residuals import ResidualTable
 from gramfit.model.rows import joined
-from gramfit.model.selection import read
+from gramfit.model.selection import read, weights_in
+from gramfit.model.spool import Held
 from gramfit.plots import scenes
 from gramfit.reporting.encoding import Attachment
 from gramfit.reporting.fit_reply import report
@@ -27,14 +26,15 @@ from gramfit.reporting.sections import correlation_of
 from gramfit.runtime.job import reserve
 from gramfit.runtime.limits import Limits
 from gramfit.schemas.option_table import PlotOptions
-from gramfit.schemas.options import Section, conflict
+from gramfit.schemas.options import conflict
+from gramfit.schemas.question_options import Section
 from gramfit.schemas.reply import FitReply
 from gramfit.service.dataset import Dataset
-from gramfit.service.fitting import fitted
+from gramfit.service.fitting import fitted, prepared
 from gramfit.service.modelling import specification_for
 from gramfit.service.plan import Plan, row_rules, with_errors, with_estimator
 from gramfit.service.queries import new_weights, queries_for
-from gramfit.table import SECONDS_IN, Block, Blocks, Labels, Numbers, TimeUnit
+from gramfit.table import SECONDS_IN, Block, Blocks, Labels, Numbers
 
 MEDIA_TYPES = {"svg": "image/svg+xml", "png": "image/png"}
 
@@ -44,18 +44,6 @@ _WAVE_GRID = 4000
 _MOST_LEVELS = 24
 _MOST_PREDICTED = 200
 _DRAWING_BYTES = 48 * 2**20
-
-
-class _Held(NamedTuple):
-    """A table that has been read already."""
-
-    block: Block
-    rereadable: bool = True
-
-    def blocks(
-        self, numbers: Sequence[str], labels: Sequence[str], time_unit: TimeUnit
-    ) -> Iterator[Block]:
-        return iter([self.block])
 
 
 def plot(options: PlotOptions, dataset: Dataset, limits: Limits) -> Attachment:
@@ -81,10 +69,11 @@ def scene_of(options: PlotOptions, dataset: Dataset, limits: Limits) -> scenes.S
     if plan.work.table:
         block = joined(read(plan.spec, table, plan.rules))
         reserve("points", 160 * block.size)
-        table = _Held(block)
+        table = Held(block)
     with ExitStack() as cleanup:
-        keep = cleanup if plan.needs_rows and block is None else None
-        result = fitted(plan, design_data(plan.spec, table, plan.rules, limits, keep))
+        plan = plan._replace(needs_rows=plan.needs_rows and block is None)
+        plan, data = prepared(plan, table, limits, cleanup)
+        result = fitted(plan, data)
     if options.kind == "correlation":
         found = correlation_of(result.fit)
         return scenes.CorrelationScene(found["names"], found["matrix"])
@@ -105,7 +94,7 @@ def scene_of(options: PlotOptions, dataset: Dataset, limits: Limits) -> scenes.S
 
 def _plan(options: PlotOptions, dataset: Dataset, limits: Limits) -> Plan:
     spec, _ = specification_for(options, dataset, limits)
-    plan = Plan(spec, row_rules(options), options.confidence)
+    plan = Plan(spec, row_rules(options, dataset.table.names, limits), options.confidence)
     # A single weight alone is that of the prediction band.
     if options.predict_at is not None or (options.new_weights and options.new_weights.size != 1):
         plan = plan._replace(asked=queries_for(spec, options, None, plan.rules.weights, limits))
@@ -122,8 +111,9 @@ def _residual_scene(
         fit.statistics.residual_std_error,
     )
     if weights is not None:
-        weights = block.numbers[weights].values if isinstance(weights, str) else weights
-        residuals = residuals * np.sqrt(weights[used])
+        residuals = residuals * np.sqrt(
+            weights_in(block, weights, np.ones(block.size, np.bool_))[used]
+        )
     with np.errstate(all="ignore"):
         if fit.covariance.kind is None:  # the estimator has no scale of its own
             sigma = float(residuals.std())
@@ -153,19 +143,27 @@ def _fit_scene(
     note = f"n = {document['statistics']['n']:,}"
     note = note if math.isnan(r_squared) else f"R² = {r_squared:.4f},  {note}"
     names: tuple[str, ...] = ()
-    target, levels = spec.numeric[-1], None
+    target, levels = spec.outcomes[0] if spec.invertible else written(spec.left), None
     if len(spec.categories) == 1 and len(fit.design.levels[0]) <= _MOST_LEVELS:
-        names, (codes, own) = fit.design.levels[0], labels_of(spec.categories[0], block)
+        names, (codes, own) = fit.design.levels[0], labels_of(spec, spec.categories[0], block)
         levels = np.array(numbering((tuple(own),), (names,))[0])[codes[used]]
-    observed = block.numbers[target].values[used]
+    asked = with_implied_weights(fit, asked)
     intervals = None if asked.rows is None else predict(fit, asked, plan.confidence).intervals
-    cloud = scenes.Cloud(invert(spec.target, fitted_values[None], {})[0], observed, levels)
+    if spec.invertible:
+        fitted_values = invert(spec.left, fitted_values[None], {})[0]
+    cloud = scenes.Cloud(fitted_values, observed(spec, block)[used], levels)
     labels = f"fitted {target}", f"observed {target}"
     scene = scenes.FitScene(
         document["equation"], note, *labels, cloud, names, (), None, plan.confidence
     )
-    one_predictor = len(spec.numeric) == 2 and len(spec.categories) == (levels is not None)
-    if not one_predictor or len(spec.inputs) != 1 + len(spec.categories):
+    one_predictor = len(spec.numeric_inputs) == 1 and len(spec.categories) == (levels is not None)
+    labelled = [name for name in spec.labelled if name in spec.inputs]
+    if (
+        not one_predictor
+        or len(spec.inputs) != 1 + len(spec.categories)
+        or labelled != [f.column for f in spec.categories]
+        or any(f.dated for f in spec.categories)
+    ):
         if asked.size > _MOST_PREDICTED:
             detail = f"This picture can mark {_MOST_PREDICTED} predictions. Give fewer rows."
             raise conflict("predict_at", detail)
@@ -201,7 +199,10 @@ def _curve(plan: Plan, fit: Fit, reach: Floats, level: int, weight: float) -> sc
             f.column: Labels(np.full(len(x), level), fit.design.levels[0]) for f in spec.categories
         }
         rows = Block(0, len(x), {spec.numeric[0]: Numbers(x)}, labels)
-        found = predict(fit, Queries(rows, np.full(len(x), weight), option=None), plan.confidence)
+        asked = implying(
+            spec, plan.rules.weights, Queries(rows, np.full(len(x), weight), option=None)
+        )
+        found = predict(fit, with_implied_weights(fit, asked), plan.confidence)
         return scenes.Curve(x, found.intervals)
 
     # Some of the data's own values resolve a bend where they crowd, and are in every term's domain.

@@ -11,17 +11,20 @@ from gramfit.design.levels import designs_of
 from gramfit.errors import GramfitError, Notice
 from gramfit.model.design_data import DesignData
 from gramfit.model.fit import Fit
+from gramfit.model.implied_weights import implying, with_implied_weights
 from gramfit.model.keys import distinct_keys, rows_by, unknown_key
 from gramfit.model.predict import (
     Null,
     NullRows,
     Predictions,
     nothing_predicted,
+    observed,
     predict,
     weight_notices,
 )
 from gramfit.model.queries import Queries
 from gramfit.model.rows import rows_of
+from gramfit.model.selection import RowRules
 from gramfit.readers.names import respelled
 from gramfit.readers.reader import table_of
 from gramfit.readers.source import ColumnsNamed, WholeSource
@@ -58,9 +61,9 @@ class Predicted(NamedTuple):
 def columns_to_predict_at(options: PredictOptions, limits: Limits) -> ColumnsNamed:
     """Return the columns that a table to predict at must or may have."""
     models = saved_models(options, limits, first_only=True)
-    spec, weights = models.first.spec, models.first.weights
-    named = {*spec.inputs, *models.by, spec.numeric[-1], *([weights] if weights else [])}
-    return ColumnsNamed(spec.inputs or spec.numeric, frozenset(named))
+    spec = models.first.spec
+    named = {*spec.inputs, *spec.outcomes, *models.by, *RowRules(models.first.weights).numbers}
+    return ColumnsNamed(spec.inputs or spec.outcomes, frozenset(named))
 
 
 def predict_reply(
@@ -87,7 +90,9 @@ class Scoring:
         self._table = _table_of(options, dataset, models)
         self._fit_of = cache(partial(_fit_of, models, limits))
         self._nulls, self._notices = NullRows(), dict[Notice, None]()
-        has_target = dataset is not None and models.first.spec.numeric[-1] in self._table.names
+        has_target = dataset is not None and set(models.first.spec.outcomes) <= set(
+            self._table.names
+        )
         self._score = Score() if has_target else None
 
     def __iter__(self) -> Iterator[Predicted]:
@@ -96,16 +101,18 @@ class Scoring:
         given = (
             None if options.new_weights is None else numbers_in(options.new_weights, "new_weights")
         )
-        others, rows = [spec.numeric[-1]] * (self._score is not None), 0
-        for block, more in rows_to_predict(spec, self._table, saved.weights, levels, others, by):
+        outcomes, rows = spec.outcomes if self._score is not None else (), 0
+        numbers = [name for name in outcomes if name in spec.numeric]
+        labels = [*by, *(name for name in outcomes if name in spec.labelled)]
+        for block, more in rows_to_predict(
+            spec, self._table, saved.weights, levels, numbers, labels
+        ):
             reserve("predictions", 200 * block.size)
-            weights = weights_of_rows(spec, given, more.numbers.get(saved.weights or ""), block)
+            weights = weights_of_rows(spec, given, saved.weights, more)
             asked = Queries(block, weights, refuse_missing=options.missing == "error", option=None)
             asked = asked._replace(null_for_unknown=options.unknown_levels == "null")
-            found = self._by_key(asked, more) if by else self._predicted(0, asked)
+            found = self._by_key(asked, more) if by else self._predicted(0, asked, more)
             self._nulls.add(found.nulls, block)
-            if self._score is not None:
-                self._score.add(more.numbers[spec.numeric[-1]].values, found.intervals[0])
             rows += block.size
             yield Predicted(block, predictions_section(found))
         if not rows:
@@ -130,12 +137,17 @@ class Scoring:
         document["warnings"] = warnings_of(notices)
         return document
 
-    def _predicted(self, model: int, asked: Queries) -> Predictions:
+    def _predicted(self, model: int, asked: Queries, whole: Block) -> Predictions:
+        """Predict with one model, and score it on the same rows with all their columns."""
         fit, saved = self._fit_of(model), self._models.models[model]
         self._limits.check_work(asked.size * len(fit.design.names) ** 2, "Predict at fewer rows.")
+        asked = with_implied_weights(fit, implying(saved.spec, saved.weights, asked))
         notices = weight_notices(asked.row_weights) if fit.has_inference else [_no_intervals(fit)]
         self._notices.update(dict.fromkeys(notices))
-        return predict(fit, asked, _confidence(saved, self._options))
+        found = predict(fit, asked, _confidence(saved, self._options))
+        if self._score is not None:
+            self._score.add(observed(saved.spec, whole), found.intervals[0])
+        return found
 
     def _by_key(self, asked: Queries, keyed: Block) -> Predictions:
         models, block = self._models, asked.rows
@@ -147,7 +159,7 @@ class Scoring:
                 some = asked._replace(
                     rows=rows_of(block, rows), row_weights=asked.row_weights[rows]
                 )
-                _put(whole, rows, self._predicted(model, some))
+                _put(whole, rows, self._predicted(model, some, rows_of(keyed, rows)))
             elif not asked.null_for_unknown:
                 remedy = 'Send its model, or set unknown_levels to "null".'
                 raise unknown_key(keys[number], models.by, block, rows.item(0), remedy)

@@ -5,9 +5,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from gramfit.arrays import Floats
+from gramfit.design.formula.evaluation import where_defined
+from gramfit.design.formula.expression import ROW, Expression, columns_in
 from gramfit.design.levels import Levels
 from gramfit.design.specification import Specification
 from gramfit.errors import GramfitError, listed, quoted, unknown_column
+from gramfit.model.implied_weights import implying
 from gramfit.model.inverse_prediction import check_readable
 from gramfit.model.queries import NO_QUERIES, Queries, in_option
 from gramfit.readers.cells.rules import CellRules
@@ -20,7 +23,7 @@ from gramfit.runtime.limits import Limits
 from gramfit.schemas.option_table import AskingOptions
 from gramfit.schemas.options import conflict
 from gramfit.service.dataset import cell_rules
-from gramfit.table import Block, Kind, Numbers, Table, TimeUnit
+from gramfit.table import Block, Kind, Table, TimeUnit
 
 _POINT = CellRules(decimal=".")
 _AS_DATES = "Write each as a date, such as 2026-03-04 or 2026-03-04T09:30:00Z"
@@ -48,14 +51,15 @@ def queries_for(
     spec: Specification,
     options: AskingOptions,
     solve_for: Grid | None,
-    weights_column: object,
+    fitted_weights: Expression | Floats | None,
     limits: Limits,
 ) -> Queries:
     """Return what a request asks of its fit."""
     queries, given = NO_QUERIES, options.new_weights
+    rule = fitted_weights if isinstance(fitted_weights, Expression) else None
     if options.predict_at is not None:
         try:
-            rows, weights = _new_rows(spec, options.predict_at, cell_rules(options), weights_column)
+            rows, weights = _new_rows(spec, options.predict_at, cell_rules(options), rule)
         except GramfitError as error:
             raise in_option(error, "predict_at") from None
         known = new_weights(spec, given, weights, rows.size, "predict_at")
@@ -65,7 +69,7 @@ def queries_for(
         )
     if solve_for is not None:
         check_readable(spec)
-        kind = Kind.DATE if spec.numeric[-1] in spec.dates else Kind.NUMBER
+        kind = Kind.DATE if spec.invertible and spec.outcomes[0] in spec.dates else Kind.NUMBER
         targets = numbers_in(solve_for, "solve_for", kind, spec.options.time_unit)
         if np.isnan(targets).any():
             row = int(np.isnan(targets).argmax())
@@ -75,6 +79,7 @@ def queries_for(
         queries = queries._replace(targets=targets, target_weights=weights)
     if queries is not NO_QUERIES:
         limits.check_reply(VALUES_PER_ANSWER * queries.size, "Ask for fewer predictions.")
+        queries = implying(spec, rule, queries)
     elif given is not None:
         detail = "new_weights has no effect without predict_at or solve_for."
         raise conflict("new_weights", f"{detail} For the fitted rows, set weights.")
@@ -100,21 +105,30 @@ def as_source(spec: Specification, given: Grid | WholeSource) -> WholeSource:
 
 
 def _new_rows(
-    spec: Specification, given: Grid | WholeSource, rules: CellRules, weights_column: object
+    spec: Specification, given: Grid | WholeSource, rules: CellRules, weights: Expression | None
 ) -> tuple[Block, Floats | None]:
-    weights = weights_column if type(weights_column) is str else None
-    source = respelled(as_source(spec, given), [*spec.inputs, *([weights] if weights else [])])
+    source = respelled(
+        as_source(spec, given), [*spec.inputs, *(columns_in(weights) if weights else ())]
+    )
     rows, more = next(rows_to_predict(spec, table_of(source, rules.among(source.names)), weights))
-    return rows, more.numbers[weights].values if weights and weights in more.numbers else None
+    return rows, weights_by_rule(weights, more)
+
+
+def weights_by_rule(weights: Expression | None, block: Block) -> Floats | None:
+    """Return new rows' weights as the fitted rows got theirs, or None if they lack a column."""
+    if weights is None or not block.numbers.keys() >= set(columns_in(weights)):
+        return None
+    return where_defined(weights, block.numbers)
 
 
 def expect_model(table: Table, spec: Specification, levels: Levels | None = None) -> None:
     """Tell a table what its columns held in a model's own rows."""
     for name in spec.numeric:
         table.expect(name, Kind.DATE if name in spec.dates else Kind.NUMBER)
-    for index, factor in enumerate(spec.categories):
-        if factor.column not in spec.numeric:
-            table.expect(factor.column, Kind.TEXT, levels[index] if levels else ())
+    known = {factor.column: own for factor, own in zip(spec.categories, levels or (), strict=False)}
+    for name in spec.labelled:
+        if name not in spec.numeric:
+            table.expect(name, Kind.TEXT, known.get(name, ()))
 
 
 def check_columns(table: Table, spec: Specification, names: Sequence[str]) -> None:
@@ -122,7 +136,10 @@ def check_columns(table: Table, spec: Specification, names: Sequence[str]) -> No
     known = set(table.names)
     for name in names:
         if name not in known:
-            raise unknown_column(name, table.names)
+            error = unknown_column(name, table.names)
+            if spec.numbered and name == ROW:
+                error.detail += f' Give each new row its number, from 1, in a column "{ROW}".'
+            raise error
     numeric = [name for name in names if name in spec.numeric]
     for name, kind in zip(numeric, table.kinds(numeric), strict=True):
         # Text among numbers is refused when it is read, with its cell named.
@@ -135,21 +152,25 @@ def check_columns(table: Table, spec: Specification, names: Sequence[str]) -> No
 def rows_to_predict(
     spec: Specification,
     table: Table,
-    weights: str | None,
+    weights: Expression | None,
     levels: Levels | None = None,
     numbers: Sequence[str] = (),
     labels: Sequence[str] = (),
 ) -> Iterator[tuple[Block, Block]]:
     """Yield each block twice: with the model's inputs alone, and with all that is asked for.
 
-    That is other `numbers` and `labels`, and the column of `weights` if the table has it.
+    That is other `numbers` and `labels`, and those columns of the `weights` that the table has.
     """
     expect_model(table, spec, levels)
     check_columns(table, spec, [*spec.inputs, *numbers, *labels])
-    inputs, categories = spec.numeric[:-1], [factor.column for factor in spec.categories]
-    if weights is not None and weights in table.names:
-        table.expect(weights, Kind.NUMBER)
-        numbers = [*numbers, weights]
+    inputs, categories = (
+        spec.numeric_inputs,
+        [name for name in spec.labelled if name in spec.inputs],
+    )
+    for name in columns_in(weights) if weights else ():
+        if name in table.names and name not in inputs:
+            table.expect(name, Kind.DATE if name in spec.dates else Kind.NUMBER)
+            numbers = [*numbers, name]
     for block in table.blocks([*inputs, *numbers], [*categories, *labels], spec.options.time_unit):
         if not numbers and not labels:
             yield block, block
@@ -159,11 +180,11 @@ def rows_to_predict(
 
 
 def weights_of_rows(
-    spec: Specification, given: Floats | None, column: Numbers | None, block: Block
+    spec: Specification, given: Floats | None, rule: Expression | None, block: Block
 ) -> Floats:
-    """Return the weights of a block: from `new_weights` if given, else from its column."""
+    """Return the weights of a block: from `new_weights` if given, else by the fit's own rule."""
     if given is None:
-        weights = None if column is None else column.values
+        weights = weights_by_rule(rule, block)
     else:
         start = block.first_row if len(given) > 1 else 0
         weights = np.resize(given[start : start + block.size], block.size)

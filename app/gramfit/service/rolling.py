@@ -1,23 +1,33 @@
 """One fit for each window of rows."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
-from gramfit.arrays import Ints, Mask
+from gramfit.arrays import Floats, Ints
 from gramfit.design.blocks import DesignBlock, missing_cell, part_of
-from gramfit.design.costs import reserve_rows
+from gramfit.design.calendar import microseconds_of
+from gramfit.design.costs import VALUES_PER_BYTE, reserve_rows, text_bytes
+from gramfit.design.formula.expression import ROW
 from gramfit.design.levels import check_levels, designs_of, layout_of
 from gramfit.design.periods import Periods
 from gramfit.design.specification import Specification
-from gramfit.errors import GramfitError, Notice, WarningCode, listed, quoted
+from gramfit.errors import GramfitError, quoted
 from gramfit.model.design_data import DesignData
+from gramfit.model.group_tables import GroupTables
+from gramfit.model.keys import Key, ranks_within
+from gramfit.model.learning import learnt_from
 from gramfit.model.rows import joined, take
 from gramfit.model.selection import RowRules, Selected, read, select
 from gramfit.model.summing import layout_for, sums_of
 from gramfit.model.tally import Tally, no_rows, tally_of
+from gramfit.model.window_bounds import Duration, window_bounds
 from gramfit.model.windows import Rolled, check_windows, roll
-from gramfit.reporting.fit_reply import coefficient_table
-from gramfit.reporting.warnings import dropped_notice, plain_notices, warnings_of
-from gramfit.runtime.job import raise_if_cancelled
+from gramfit.reporting.fit_reply import coefficient_table, learnt_section
+from gramfit.reporting.warnings import dropped_notice, warnings_of
+from gramfit.reporting.window_warnings import window_notices
+from gramfit.runtime.job import raise_if_cancelled, reserve
 from gramfit.runtime.limits import Limits
 from gramfit.schemas.call_replies import RollingReply
 from gramfit.schemas.option_table import LEAST_SQUARES, RollingOptions
@@ -25,30 +35,28 @@ from gramfit.service.dataset import Dataset
 from gramfit.service.modelling import specification_for
 from gramfit.service.plan import row_rules
 from gramfit.stats import verdict
-from gramfit.table import SECONDS_IN, Block, Kind, Numbers
+from gramfit.table import SECONDS_IN, Block, Kind, Numbers, TimeUnit
 
 # Windows with a far point are fitted one by one from their rows, until this many have been taken.
 # Each costs as much again as a thousand rows do.
 _MOST_REFITTED = 10**7
 
-# Times are compared as whole microseconds, so that rounding moves no row over a window's edge.
-_TICKS = 1e6
-
 
 def fit_rolling(options: RollingOptions, dataset: Dataset, limits: Limits) -> RollingReply:
     """Answer /v1/fit/rolling."""
-    by, (spec, ignored), rules = (
-        options.order_by,
-        specification_for(options, dataset, limits),
-        row_rules(options),
-    )
+    by, (spec, ignored) = options.order_by, specification_for(options, dataset, limits)
+    rules = row_rules(options, dataset.table.names, limits)
     _refuse_unknown_unit(options, dataset)
-    table = joined(read(spec, dataset.table, rules, numbers=[] if by is None else [by]))
+    table, groups, keys = _held(
+        spec, dataset, rules._replace(order_by=by), options.group_by, limits
+    )
+    spec = learnt_from(spec, table, rules, limits)
     order, block = np.arange(table.size), table
-    if by is not None:
-        order = _in_order(table, by, rules)
+    if by is not None or groups is not None:
+        order = _in_order(table, by, groups, rules)
         block, rules = take(table, rules, order)
-    starts, stops = _windows(options, block) if block.size else (order, order)
+    in_order = np.zeros(block.size, np.int64) if groups is None else groups[order]
+    starts, stops = _windows(options, block, in_order) if block.size else (order, order)
     # Windows need the whole design at once, so even its least possible size is checked first.
     least = layout_of(spec, (1,) * len(spec.categories), limits)
     check_windows(least, len(starts), len(least.keys) // 4, limits)
@@ -61,9 +69,13 @@ def fit_rolling(options: RollingOptions, dataset: Dataset, limits: Limits) -> Ro
     periods.add(block)
     periods.check()
 
-    end_rows = order[stops - 1]
+    lasts = stops - 1
     if rows.usable is not None:
         starts, stops = np.searchsorted(rows.usable, [starts, stops])
+    if options.min_window is not None:
+        enough = stops - starts >= options.min_window
+        starts, stops, lasts = starts[enough], stops[enough], lasts[enough]
+    end_rows = order[lasts]
     layout = layout_for(spec, rows.levels, rows.values.shape[1], limits)
     check_levels(spec, rows.levels, rows.values.shape[1])
     designs = designs_of(spec, rows.levels, layout)
@@ -77,11 +89,49 @@ def fit_rolling(options: RollingOptions, dataset: Dataset, limits: Limits) -> Ro
         "std_errors": rolled.errors,
         "r_squared": rolled.r_squared,
         "rank": rolled.ranks,
-        "warnings": warnings_of([*ignored, *dropped, *_notices(rolled, end_rows)]),
+        "warnings": warnings_of([*ignored, *dropped, *window_notices(rolled, end_rows)]),
     }
+    if by is not None:
+        is_date = dataset.table.kinds([by]) == [Kind.DATE]
+        document["end"] = _ends(block.numbers[by], lasts, options.time_unit if is_date else None)
+    if options.group_by is not None:
+        document["group"] = _keys_of(options.group_by, keys, in_order[lasts], limits)
     if rows.levels:
         document["baselines"] = {**designs[0].baselines}
+    if spec.learnt:
+        document["learnt"] = learnt_section(spec)
     return document
+
+
+def _held(
+    spec: Specification, dataset: Dataset, rules: RowRules, by: Sequence[str] | None, limits: Limits
+) -> tuple[Block, Ints | None, Sequence[Key]]:
+    """The whole table, the group of each row, and the groups' keys."""
+    if by is None:
+        return joined(read(spec, dataset.table, rules)), None, ()
+    tables = GroupTables(spec, dataset.table, rules, by, limits)
+    block = tables.block._replace(labels={n: tables.block.labels[n] for n in spec.labelled})
+    if spec.numbered:
+        block.numbers[ROW] = Numbers(ranks_within(tables.groups).astype(np.float64) + 1)
+    return block, tables.groups, tables.keys
+
+
+def _ends(times: Numbers, lasts: Ints, unit: TimeUnit | None) -> Floats | list[str]:
+    if unit is None:
+        return times.values[lasts]
+    reserve("ends", 250 * len(lasts))
+    moments = microseconds_of(times, unit)[lasts]
+    precision: Any = "us" if (moments % 10**6).any() else "s"
+    return list(np.datetime_as_string(moments.astype("datetime64[us]"), precision, "UTC").tolist())
+
+
+def _keys_of(
+    by: Sequence[str], keys: Sequence[Key], groups: Ints, limits: Limits
+) -> dict[str, list[str | None]]:
+    text = np.array([text_bytes(key) for key in keys])[groups].sum()
+    limits.check_reply(int(text * VALUES_PER_BYTE), "Shorten the labels of the groups.")
+    labels = np.array(keys, object)[groups].T
+    return dict(zip(by, labels.tolist(), strict=True))
 
 
 def _refuse_unknown_unit(options: RollingOptions, dataset: Dataset) -> None:
@@ -96,16 +146,14 @@ def _refuse_unknown_unit(options: RollingOptions, dataset: Dataset) -> None:
         raise GramfitError("invalid_option", detail, option="time_unit", column=by)
 
 
-def _windows(options: RollingOptions, block: Block) -> tuple[Ints, Ints]:
-    """Each window's first row, and the row after its last."""
+def _windows(options: RollingOptions, block: Block, groups: Ints) -> tuple[Ints, Ints]:
+    span: int | Duration
     if isinstance(options.window, int):
-        stops = np.arange(min(options.window, block.size + 1), block.size + 1)
-        starts = np.arange(len(stops))
+        span = options.window
     else:
-        times, seconds = block.numbers[options.order_by or ""], SECONDS_IN[options.time_unit]
-        starts, stops = _by_duration(times, seconds, options.window.total_seconds())
-    step = min(options.step, block.size)
-    return starts[::step], stops[::step]
+        times, unit = block.numbers[options.order_by or ""], SECONDS_IN[options.time_unit]
+        span = Duration(times, unit, options.window.total_seconds())
+    return window_bounds(groups, span, options.min_window, options.step)
 
 
 def _refit_far_points(
@@ -133,15 +181,18 @@ def _refit_far_points(
         )
 
 
-def _in_order(table: Block, by: str, rules: RowRules) -> Ints:
-    """The rows that have a place in the order."""
+def _in_order(table: Block, by: str | None, groups: Ints | None, rules: RowRules) -> Ints:
+    """The rows that have a place in the order, group by group."""
+    if by is None:
+        return np.argsort(groups, kind="stable") if groups is not None else np.arange(table.size)
     values, lows = table.numbers[by]
     gaps = np.isnan(values)
     if rules.refuse_missing and gaps.any():
         alone = table._replace(numbers={by: table.numbers[by]}, labels={})
         raise missing_cell(alone, int(gaps.argmax()), "Fill it in, so that the row has a place.")
     order = np.lexsort([values] if lows is None else [lows, values])
-    return order[: table.size - np.count_nonzero(gaps)]
+    order = order[: table.size - np.count_nonzero(gaps)]
+    return order if groups is None else order[np.argsort(groups[order], kind="stable")]
 
 
 def _tally(table: Block, by: str | None, order: Ints, selected: Selected | None) -> Tally:
@@ -154,64 +205,3 @@ def _tally(table: Block, by: str | None, order: Ints, selected: Selected | None)
         dropped[order[selected.dropped]] = True
         gaps = {**(selected.gaps or {}), **gaps}
     return tally_of(table, table.size, np.flatnonzero(dropped), gaps)
-
-
-def _by_duration(times: Numbers, unit: int, duration: float) -> tuple[Ints, Ints]:
-    """A window ends with the last row of some time t, and holds the times in (t - duration, t]."""
-    values, lows = times
-    with np.errstate(over="ignore", invalid="ignore"):
-        elapsed = values - values[0] + (0 if lows is None else lows - lows[0])
-        ticks, length = np.rint(elapsed * (unit * _TICKS)), round(duration * _TICKS)
-        stops = np.flatnonzero(np.append(ticks[1:] > ticks[:-1], True) & (ticks >= length)) + 1
-    return np.minimum(np.searchsorted(ticks, ticks[stops - 1] - length, "right"), stops), stops
-
-
-def _notices(rolled: Rolled, end_rows: Ints) -> list[Notice]:
-    count = len(end_rows)
-    if not count:
-        return [Notice("undefined", "The data is shorter than one window. Use a shorter window.")]
-
-    def has(findings: int) -> Mask:
-        return np.asarray(rolled.findings & findings > 0)
-
-    findings: list[tuple[WarningCode, Mask, str]] = [
-        (
-            "rank_deficient",
-            has(verdict.RANK_DEFICIENT),
-            "some term is a combination of earlier ones, and is null. See rank, and use a longer "
-            "window",
-        ),
-        (
-            "ill_conditioned",
-            has(verdict.ILL_CONDITIONED),
-            "the terms are nearly dependent, so small changes in the data move their coefficients "
-            "a lot. Use a longer window, or fewer terms",
-        ),
-        (
-            "perfect_fit",
-            has(verdict.PERFECT_FIT),
-            "the residuals cannot be told from rounding, and the errors are 0",
-        ),
-        (
-            "undefined",
-            has(verdict.NO_RESIDUAL_DF | verdict.CONSTANT_TARGET),
-            "the errors or R² are null: there are no more rows than terms, or the target is "
-            "constant",
-        ),
-        (
-            "undefined",
-            has(verdict.FAR_POINT),
-            "the errors are null: far values of the target hide the residuals from the sums, in "
-            "too many windows to fit each from its rows. Check those values, or use a larger step",
-        ),
-    ]
-    binary = has(verdict.BINARY_TARGET).any()
-    return plain_notices(verdict.BINARY_TARGET * int(binary)) + [
-        Notice(
-            code,
-            f"In {len(rows):,} of {count:,} windows (end_row "
-            f"{listed(rows[:8].tolist(), len(rows))}) {finding}.",
-        )
-        for code, windows, finding in findings
-        if len(rows := end_rows[windows])
-    ]

@@ -8,15 +8,19 @@ from gramfit.design.formula.hints import with_pi_as_a_column
 from gramfit.design.specification import Specification
 from gramfit.errors import GramfitError, listed, quoted
 from gramfit.model.keys import Key
-from gramfit.model.selection import RowRules
+from gramfit.model.learning import unlearnt
 from gramfit.reporting.model_document import Saved, opened
 from gramfit.runtime.job import raise_if_cancelled, reserve
 from gramfit.runtime.limits import Limits
+from gramfit.schemas.call_options import MOST_KEY_COLUMNS
 from gramfit.schemas.model import ModelDocument
 from gramfit.schemas.option_table import ESTIMATOR_DEFAULTS, MergeOptions, UpdateOptions
-from gramfit.schemas.options import MOST_KEY_COLUMNS, SavedModelOptions, Section, conflict
+from gramfit.schemas.options import SavedModelOptions, conflict
+from gramfit.schemas.question_options import Section
 from gramfit.service.plan import Plan, row_rules, with_estimator
 from gramfit.service.queries import queries_for
+
+_NEED_ROWS = ("residuals", "diagnostics", "cross_validation", "lack_of_fit")
 
 
 class SavedModels(NamedTuple):
@@ -69,7 +73,7 @@ def opened_alike(documents: Sequence[ModelDocument], limits: Limits) -> list[Sav
             error.detail = f"In entry {index} of models: {error.detail}"
             raise error.at(option="models") from None
         reserve("models", (index + 1) * (8 * parts[-1].sums.moments.sums.nbytes + 4000))
-        for what, first, other in _differences(parts[0], parts[-1]):
+        for what, first, other in _differences(parts[0], parts[-1], limits):
             detail = (
                 f"Models 0 and {index} do not go together: they differ in {what}, {first} against "
                 f"{other}. Fit the parts with the same options."
@@ -79,9 +83,15 @@ def opened_alike(documents: Sequence[ModelDocument], limits: Limits) -> list[Sav
 
 
 def continued_plan(
-    parts: Sequence[Saved], options: UpdateOptions | MergeOptions, limits: Limits
+    parts: Sequence[Saved],
+    options: UpdateOptions | MergeOptions,
+    limits: Limits,
+    names: Sequence[str] = (),
 ) -> Plan:
-    """Plan a fit from saved models. The first one's options hold wherever the request is silent."""
+    """Plan a fit from saved models, and from new rows with columns of these `names`.
+
+    The first model's options hold wherever the request is silent.
+    """
     saved, asked = parts[0], options.model_fields_set
     refuse_rows_needed(options.standard_errors, options.include, "a model document")
     for part in parts:
@@ -95,7 +105,12 @@ def continued_plan(
     _refuse_other_terms(saved.spec, options, limits)
     fields = type(options).model_fields.keys() - asked
     options = options.model_copy(update={n: v for n, v in saved.settings.items() if n in fields})
-    rules = row_rules(options) if isinstance(options, UpdateOptions) else RowRules(saved.weights)
+    rules = saved.rules
+    if isinstance(options, UpdateOptions):
+        given = row_rules(options, names, limits)
+        weights = rules.weights if given.weights is None else given.weights
+        counts = rules.counts if given.counts is None else given.counts
+        rules = given._replace(weights=weights, counts=counts, rows_before=rules.rows_before)
     queries = queries_for(saved.spec, options, options.solve_for, rules.weights, limits)
     plan = Plan(saved.spec, rules, options.confidence, asked=queries)
     return with_estimator(plan, options, (*options.include, "model"))
@@ -103,7 +118,7 @@ def continued_plan(
 
 def refuse_rows_needed(errors: str, include: Sequence[Section], where: str) -> None:
     """Refuse whatever needs the rows, of a fit that will have only their sums."""
-    asked = [("include", str(name)) for name in include if name in ("residuals", "diagnostics")]
+    asked = [("include", str(name)) for name in include if name in _NEED_ROWS]
     for option, name in asked + [("standard_errors", errors)] * (errors != "classical"):
         detail = (
             f'{option} "{name}" needs the residual of every row, and {where} has only sums. Drop '
@@ -136,14 +151,15 @@ def _refuse_other_terms(
             raise conflict(option, f"{detail} Leave it out: the model has it.")
 
 
-def _differences(first: Saved, second: Saved) -> Iterator[tuple[str, str, str]]:
+def _differences(first: Saved, second: Saved, limits: Limits) -> Iterator[tuple[str, str, str]]:
     if first.document["specification"] == second.document["specification"]:
         return
     aspects = _aspects(first), _aspects(second)
     for what, own in aspects[0].items():
         if own != aspects[1][what]:
             yield what, _shown(own), _shown(aspects[1][what])
-    terms = [{frozenset(term.factors) for term in saved.spec.terms} for saved in (first, second)]
+    drafts = (unlearnt(saved.spec, limits) for saved in (first, second))
+    terms = [{frozenset(term.factors) for term in spec.terms} for spec in drafts]
     if terms[0] != terms[1]:
         yield "their formulas", quoted(first.spec.formula), quoted(second.spec.formula)
 
@@ -152,6 +168,7 @@ def _aspects(saved: Saved) -> dict[str, Any]:
     spec = saved.spec
     return {
         "their target": written(spec.target),
+        "having counts": spec.options.counted,
         "their terms": sorted(
             ":".join(sorted(f.name for f in term.factors)) for term in spec.terms
         ),

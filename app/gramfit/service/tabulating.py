@@ -6,7 +6,7 @@ from typing import Any
 from gramfit.reporting.encoding import Attachment, encode
 from gramfit.reporting.tables import Columns, codes_in, spooled_table
 from gramfit.runtime.limits import Limits
-from gramfit.schemas.option_table import GroupOptions, PredictOptions
+from gramfit.schemas.option_table import GroupOptions, PredictOptions, TargetsOptions
 from gramfit.schemas.options import conflict
 from gramfit.service.dataset import Dataset
 from gramfit.service.predicting import Scoring
@@ -29,11 +29,11 @@ def tabulated(
     limits: Limits,
 ) -> Attachment:
     """Answer a call with the table that `table_of` makes of its reply."""
-    if isinstance(options, GroupOptions):
-        for name in ("include", "predict_at", "solve_for"):
+    if isinstance(options, GroupOptions | TargetsOptions):
+        for name in ("include", "predict_at", "solve_for", "tests", "means"):
             if getattr(options, name):
                 detail = (
-                    f"A table of groups has only their coefficients. Drop {name}, or ask for JSON."
+                    f"A table of fits has only their coefficients. Drop {name}, or ask for JSON."
                 )
                 raise conflict(name, detail)
     document = run(options, dataset, limits)

@@ -1,10 +1,15 @@
 """Adds new rows to a saved model."""
 
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
 from gramfit.design.levels import check_levels, refuse_case_twins
 from gramfit.errors import GramfitError
 from gramfit.model.design_data import DesignData, summed_table
+from gramfit.model.group_tables import GroupTables
 from gramfit.model.groups import Groups
-from gramfit.model.keys import spelled_as
+from gramfit.model.keys import Key, spelled_as
+from gramfit.model.learning import learnt, unlearnt
 from gramfit.model.queries import NO_QUERIES
 from gramfit.model.summing import Sums, merged, reordered, respelled
 from gramfit.model.tally import Tally, no_rows
@@ -17,7 +22,7 @@ from gramfit.schemas.option_table import UpdateOptions
 from gramfit.schemas.options import conflict
 from gramfit.schemas.problem import problem_of
 from gramfit.schemas.reply import FitReply
-from gramfit.service.dataset import Dataset
+from gramfit.service.dataset import Dataset, named_by_options
 from gramfit.service.fitting import check_size, full_reply
 from gramfit.service.grouped import check_keys, raise_unless_own
 from gramfit.service.keyed_queries import queries_by_group
@@ -25,37 +30,41 @@ from gramfit.service.plan import Plan
 from gramfit.service.queries import check_columns, expect_model
 from gramfit.service.saved import SavedModels, continued_plan, saved_models
 from gramfit.solver.moments import decayed, part_of
+from gramfit.table import Blocks
 
 
 def columns_of_update(options: UpdateOptions, limits: Limits) -> ColumnsNamed:
     """Return the columns that the new rows must have."""
     models = saved_models(options, limits, first_only=True)
-    spec, weights = models.first.spec, options.weights or models.first.weights
+    spec = models.first.spec
     named = {
-        *spec.inputs,
-        spec.numeric[-1],
+        *spec.columns,
         *models.by,
-        *([weights] if type(weights) is str else []),
+        *models.first.rules.numbers,
+        *named_by_options(options, limits),
     }
-    return ColumnsNamed(spec.numeric[-1:], frozenset(named))
+    return ColumnsNamed(spec.outcomes, frozenset(named))
 
 
 def columns_needed(plan: Plan) -> list[str]:
     """Return the columns that rows must have to be added to a model."""
-    weights = [plan.rules.weights] if isinstance(plan.rules.weights, str) else []
-    return [*plan.spec.inputs, plan.spec.numeric[-1], *weights]
+    return [*plan.spec.columns, *plan.rules.numbers, *plan.rules.labels]
 
 
 def update(options: UpdateOptions, dataset: Dataset, limits: Limits) -> FitReply | GroupsReply:
     """Answer /v1/update."""
     models = saved_models(options, limits)
-    saved, plan = models.first, continued_plan(models.models, options, limits)
+    saved, plan = models.first, continued_plan(models.models, options, limits, dataset.table.names)
     if saved.spec.options.weighted and plan.rules.weights is None:
         raise conflict(
             "weights", "The model was fitted with weights. Give the new rows weights too."
         )
-    if not saved.spec.options.weighted and plan.rules.weights is not None:
-        raise conflict("weights", "The model was fitted without weights. Drop weights.")
+    for option, had in (
+        ("weights", saved.spec.options.weighted),
+        ("counts", saved.spec.options.counted),
+    ):
+        if not had and getattr(plan.rules, option) is not None:
+            raise conflict(option, f"The model was fitted without {option}. Drop {option}.")
     expect_model(dataset.table, saved.spec, None if models.by else saved.sums.levels)
     check_columns(dataset.table, saved.spec, [*columns_needed(plan), *models.by])
     if models.by:
@@ -77,21 +86,67 @@ def _updated(
     return full_reply(plan, DesignData(plan.spec, total, limits, tally), saved.document["dropped"])
 
 
-def _by_key(
-    models: SavedModels, plan: Plan, options: UpdateOptions, dataset: Dataset, limits: Limits
-) -> GroupsReply:
-    """Every model is decayed and given back, whether or not it has new rows."""
-    groups = Groups(plan.spec, plan.rules, models.by, limits, keep=False)
-    found = spelled_as(groups.read(dataset.table, check_periods=False), list(models.positions))
-    if not found:
-        raise no_rows(Tally())
-    group_of = {key: group for group, key in enumerate(found)}
+class _Added(NamedTuple):
+    """A group's new rows, summed under the plan for that group."""
+
+    plan: Plan
+    sums: Sums | None
+    tally: Tally
+
+
+# From a group's number and its model, if it has one, to its new rows.
+_AddedTo = Callable[[int, Saved | None], _Added]
+
+
+def _summed_together(
+    plan: Plan, table: Blocks, by: Sequence[str], limits: Limits
+) -> tuple[list[Key], _AddedTo]:
+    groups = Groups(plan.spec, plan.rules, by, limits, keep=False)
+    keys = groups.read(table, check_periods=False)
     sums = {
         group: alike.sums._replace(moments=part_of(alike.sums.moments, index))
         for alike in groups.alike()
         for index, group in enumerate(alike.groups.tolist())
     }
-    keys = list(dict.fromkeys([*models.positions, *found]))
+
+    def added(group: int, _: Saved | None) -> _Added:
+        if group in groups.errors:
+            raise groups.errors[group]
+        return _Added(plan, sums.get(group), groups.tally(group) if group >= 0 else Tally())
+
+    return keys, added
+
+
+def _summed_apart(
+    plan: Plan, table: Blocks, by: Sequence[str], limits: Limits
+) -> tuple[list[Key], _AddedTo]:
+    """Each group's model has its own centres, knots or numbering."""
+    tables = GroupTables(plan.spec, table, plan.rules, by, limits)
+
+    def added(group: int, saved: Saved | None) -> _Added:
+        own, rules = tables.table_of(group) if group >= 0 else (None, plan.rules)
+        rules = rules._replace(rows_before=saved.rules.rows_before if saved else 0)
+        spec = saved.spec if saved else unlearnt(plan.spec, limits)
+        if own is None:
+            return _Added(plan._replace(spec=spec, rules=rules), None, Tally())
+        spec = learnt(spec, own, rules, limits)
+        return _Added(
+            plan._replace(spec=spec, rules=rules), *summed_table(spec, own, rules, limits)
+        )
+
+    return tables.keys, added
+
+
+def _by_key(
+    models: SavedModels, plan: Plan, options: UpdateOptions, dataset: Dataset, limits: Limits
+) -> GroupsReply:
+    """Every model is decayed and given back, whether or not it has new rows."""
+    summed = _summed_apart if plan.spec.learnt or plan.spec.numbered else _summed_together
+    found, added_to = summed(plan, dataset.table, models.by, limits)
+    if not found:
+        raise no_rows(Tally())
+    group_of = {key: group for group, key in enumerate(spelled_as(found, list(models.positions)))}
+    keys = list(dict.fromkeys([*models.positions, *group_of]))
     asked_of = queries_by_group(plan.asked, options, models.by, keys, limits)
     values, shared = (
         check_keys(models.by, keys, limits),
@@ -100,23 +155,18 @@ def _by_key(
     entries: list[Group] = []
     for position, key in enumerate(keys):
         raise_if_cancelled()
-        group, own = (
-            group_of.get(key, -1),
-            plan._replace(asked=asked_of(position)) if asked_of else plan,
-        )
-        tally = groups.tally(group) if group >= 0 else Tally()
         entry: Group = {"key": dict(zip(models.by, key, strict=True))}
         try:
-            if group in groups.errors:
-                raise groups.errors[group]
             saved = models.models[models.positions[key]] if key in models.positions else None
-            for part in filter(None, (saved and saved.sums, sums.get(group))):
+            own, sums, tally = added_to(group_of.get(key, -1), saved)
+            own = own._replace(asked=asked_of(position)) if asked_of else own
+            for part in filter(None, (saved and saved.sums, sums)):
                 values = check_size(shared, part, 0, 1, limits, values)
             if saved is not None:
-                entry["fit"] = _updated(saved, own, options.decay, sums.get(group), tally, limits)
-            elif group in sums:
-                check_levels(plan.spec, sums[group].levels, sums[group].moments.rows)
-                entry["fit"] = full_reply(own, DesignData(plan.spec, sums[group], limits, tally))
+                entry["fit"] = _updated(saved, own, options.decay, sums, tally, limits)
+            elif sums is not None:
+                check_levels(own.spec, sums.levels, sums.moments.rows)
+                entry["fit"] = full_reply(own, DesignData(own.spec, sums, limits, tally))
             else:
                 raise no_rows(tally)
         except GramfitError as error:

@@ -53,8 +53,7 @@ def warm_up() -> None:
     answer(calls.FIT, _PLAIN)
     answer(calls.FIT, {**_PLAIN, "standard_errors": "cluster", "cluster": "x", "features": ["x"]})
     answer(calls.FIT, {**_PLAIN, "ridge": 1})
-    # Its terms are solved in another order than the model's, so its analysis is rotated.
-    answer(calls.FIT, {**_EVERYTHING, "formula": "y ~ day^2 + day", "predict_at": None})
+    answer(calls.FIT, {**_PLAIN, "include": ["cross_validation"], "folds": 3})
     answer(calls.UPDATE, {**_PLAIN, "model": model, "decay": 0.5})
     answer(
         calls.ROLLING, {"rows": [{"x": str(row % 2), "y": row} for row in range(1000)], "window": 3}

@@ -39,6 +39,21 @@ class Elimination(NamedTuple):
     magnitudes: Floats  # the summed lengths of the remainder's parts
 
 
+def room_to_share(candidates: int) -> Floats:
+    """Return room for a factor that the fits of several responses on one design have in common."""
+    return np.zeros((2, 2, candidates, candidates))
+
+
+UNSHARED = np.empty((0, 0, 0, 0))
+
+
+@helper
+def _copy_row(target: Floats, source: Floats, row: int, stop: int) -> None:
+    for word in range(2):
+        for column in range(stop):
+            target[word, row, column] = source[word, row, column]
+
+
 @helper
 def _judge(
     factor: Elimination, column: int, length: float, noise: Noise, rank: int, candidate: bool
@@ -59,11 +74,16 @@ def _judge(
 
 
 @kernel
-def eliminate(gram: Floats, noise: Noise, candidates: int, most: int) -> Elimination:
+def eliminate(
+    gram: Floats, noise: Noise, candidates: int, most: int, shared: Floats
+) -> Elimination:
     """Reduce the upper triangle of `gram` in place.
 
     Up to `most` of the first `candidates` columns are kept. The columns after the candidates are
     only judged, each against all the kept ones.
+
+    `shared` is UNSHARED, or room for the candidates' own factor (see `room_to_share`). The first
+    call fills it in, and any later one with the same candidates takes it from there.
     """
     size = gram.shape[1]
     factor = Elimination(
@@ -81,14 +101,20 @@ def eliminate(gram: Floats, noise: Noise, candidates: int, most: int) -> Elimina
 
     # A row takes all its steps in one go, and so stays in the cache.
     kept, rank = np.empty(size, np.int64), 0
+    known = candidates if len(shared) and shared[1, 0, 0, 0] else 0
     for column in range(size):
+        start = known if column < known else column
+        if column < known:
+            _copy_row(gram, shared[0], column, known)
+            _copy_row(factor.remainders, shared[1], column, known)
         for k in range(rank):
             earlier = kept[k]
             pivot = dd.entry(gram, earlier, earlier)
             step = dd.negative(dd.divide(dd.entry(gram, earlier, column), pivot))
-            dd.add_row_multiple(gram, column, step, gram, earlier, column, size)
+            dd.add_row_multiple(gram, column, step, gram, earlier, start, size)
+            stop = 0 if column < known else earlier + 1
             dd.add_row_multiple(
-                factor.remainders, column, step, factor.remainders, earlier, 0, earlier + 1
+                factor.remainders, column, step, factor.remainders, earlier, 0, stop
             )
         factor.pivots[0, column], factor.pivots[1, column] = dd.entry(gram, column, column)
         candidate = column < candidates
@@ -97,4 +123,7 @@ def eliminate(gram: Floats, noise: Noise, candidates: int, most: int) -> Elimina
         if resolved and candidate:
             kept[rank] = column
             rank += 1
+    for column in range(candidates if len(shared) and not known else 0):
+        _copy_row(shared[0], gram, column, candidates)
+        _copy_row(shared[1], factor.remainders, column, candidates)
     return factor

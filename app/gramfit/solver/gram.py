@@ -68,7 +68,9 @@ def _normalise(block: Floats, count: int, padded: int, scales: Floats, has_low: 
 
 
 @helper
-def _add_block(block: Floats, count: int, scales: Floats, has_low: Mask, sums: Floats) -> None:
+def _add_block(
+    block: Floats, count: int, scales: Floats, has_low: Mask, sums: Floats, known: int
+) -> None:
     """Add the block's products to the upper triangle of `sums`, in tiles of two by two columns."""
     size, stride = block.shape[1], block.shape[2]
     lows = size * stride
@@ -80,6 +82,8 @@ def _add_block(block: Floats, count: int, scales: Floats, has_low: Mask, sums: F
             b = min(a + 1, size - 1)
             for c in range(max(a, panel), stop, 2):
                 d = min(c + 1, size - 1)
+                if known and (d < known or known <= a < c):
+                    continue
                 any_low = has_low[a] | has_low[b] | has_low[c] | has_low[d]
                 ac = ad = bc = bd = (spread(ANCHOR), spread(0.0))
                 for i in range(0, padded, WIDTH):
@@ -110,9 +114,19 @@ def _add_block(block: Floats, count: int, scales: Floats, has_low: Mask, sums: F
 
 @kernel
 def add_rows(
-    sums: Floats, rows: Rows, first_run: int, stop_run: int, summary: Floats, weight_scale: float
+    sums: Floats,
+    rows: Rows,
+    first_run: int,
+    stop_run: int,
+    summary: Floats,
+    weight_scale: float,
+    known: int,
 ) -> None:
-    """Add the weighted products of some runs of rows to `sums` (2, columns, columns)."""
+    """Add the weighted products of some runs of rows to `sums` (2, columns, columns).
+
+    If the first products' own sums are `known`, the rest are responses. Only their squares and
+    their sums with those first ones are then complete.
+    """
     size = len(rows.products)
     block = new_block(size, rows.starts[stop_run] - rows.starts[first_run])
     scales, has_low = np.empty(size), np.empty(size, np.bool_)
@@ -122,7 +136,7 @@ def add_rows(
         for first in range(rows.starts[run], stop, BLOCK_ROWS):
             count = min(BLOCK_ROWS, stop - first)
             fill_block(block, rows, summary, weight_scale, first, count)
-            _add_block(block, count, scales, has_low, run_sums)
+            _add_block(block, count, scales, has_low, run_sums, known)
         for a in range(len(rows.pieces)):
             for b in range(len(rows.pieces)):
                 first, second = rows.pieces[a], rows.pieces[b]

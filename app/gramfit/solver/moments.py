@@ -80,15 +80,20 @@ def empty_batch(columns: Columns, weighted: bool, count: int) -> Moments:
     )
 
 
-def build(columns: Columns, rows: Rows, bounds: Ints) -> Moments:
-    """Sum rows into a batch, whose member i has the runs from `bounds[i]` up to `bounds[i + 1]`."""
+def build(columns: Columns, rows: Rows, bounds: Ints, known: int = 0) -> Moments:
+    """Sum rows into a batch, whose member i has the runs from `bounds[i]` up to `bounds[i + 1]`.
+
+    `add_rows` describes `known`.
+    """
     batch = empty_batch(columns, len(rows.weights) > 0, len(bounds) - 1)
-    _build_all(tuple(batch), tuple(columns), tuple(rows), bounds)
+    _build_all(tuple(batch), tuple(columns), tuple(rows), bounds, known)
     return batch
 
 
 @kernel
-def _build_all(of_batch: Fields, of_columns: Fields, of_rows: Fields, bounds: Ints) -> None:
+def _build_all(
+    of_batch: Fields, of_columns: Fields, of_rows: Fields, bounds: Ints, known: int
+) -> None:
     batch, columns, rows = borrowed((Moments(*of_batch), Columns(*of_columns), Rows(*of_rows)))
     for index in range(len(bounds) - 1):
         sums, summary, record = member(batch, index)
@@ -98,7 +103,7 @@ def _build_all(of_batch: Fields, of_columns: Fields, of_rows: Fields, bounds: In
         scale = w.scale_of(record)
         summarise(summary, rows.values, rows.errors, first, stop, weights, scale, columns.exact)
         place(summary, columns.always_centred)
-        add_rows(sums, rows, bounds[index], bounds[index + 1], summary, scale)
+        add_rows(sums, rows, bounds[index], bounds[index + 1], summary, scale, known)
 
 
 @allocating
@@ -153,12 +158,12 @@ def _merge(total: Moments, columns: Columns, first: Moments, second: Moments) ->
     pool(total.summary, first.summary, second.summary, min(share, 1.0))
     place(total.summary, columns.always_centred)
     total.sums.fill(0.0)
-    _add_moved(total, columns, first)
-    _add_moved(total, columns, second)
+    add_moved(total, columns, first)
+    add_moved(total, columns, second)
 
 
 @allocating
-def _add_moved(total: Moments, columns: Columns, part: Moments) -> None:
+def add_moved(total: Moments, columns: Columns, part: Moments) -> None:
     """Add sums taken in the part's origins and scales to a total kept in others."""
     size, old, new = len(columns.product_of), part.summary, total.summary
     before = exponents_of(columns.products, old, columns.product_of)

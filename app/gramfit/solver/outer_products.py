@@ -3,7 +3,7 @@
 import numpy as np
 
 from gramfit.arrays import Floats
-from gramfit.solver.factor import Noise, eliminate
+from gramfit.solver.factor import UNSHARED, Noise, eliminate
 from gramfit.solver.gram import add_rows
 from gramfit.solver.products import NO_LOWS, NO_WEIGHTS, Rows
 from gramfit.solver.variables import FIELDS
@@ -25,7 +25,7 @@ def add_vectors(sums: Floats, vectors: Floats) -> None:
     products[1:, 1] = indices
     values, starts = np.ascontiguousarray(vectors), np.array([0, length])
     rows = Rows(values, NO_LOWS, NO_LOWS, NO_WEIGHTS, products, indices + 1, starts, indices[None])
-    add_rows(sums, rows, 0, 1, np.zeros((FIELDS, size)), 1.0)
+    add_rows(sums, rows, 0, 1, np.zeros((FIELDS, size)), 1.0, 0)
 
 
 def root_of(sums: Floats) -> Floats:
@@ -33,6 +33,6 @@ def root_of(sums: Floats) -> Floats:
     size = sums.shape[1]
     lengths = np.sqrt(np.abs(sums[0].diagonal()))
     reduced = sums.copy()
-    factor = eliminate(reduced, Noise(np.zeros(size), lengths, NO_WEIGHTS), size, size)
+    factor = eliminate(reduced, Noise(np.zeros(size), lengths, NO_WEIGHTS), size, size, UNSHARED)
     kept = factor.resolved
     return np.ascontiguousarray(np.triu(reduced[0])[kept].T / np.sqrt(factor.pivots[0, kept]))

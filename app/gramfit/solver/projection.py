@@ -10,14 +10,14 @@ from gramfit.runtime.jit import helper, kernel
 from gramfit.solver import double_double as dd
 from gramfit.solver.basis import RESPONSE, Basis
 from gramfit.solver.expansion import SOURCE, TARGET, coefficient, in_sources
-from gramfit.solver.factor import Elimination
-from gramfit.solver.moments import Columns, Moments
+from gramfit.solver.factor import SUM_ERROR, Elimination
+from gramfit.solver.moments import Columns, Moments, add_moved
 from gramfit.solver.products import BLOCK_ROWS, NO_WEIGHTS, Rows, fill_block, new_block, products_of
 from gramfit.solver.solution import Solution
 from gramfit.solver.variables import ORIGIN, scaled
 
 # A multiplier's error moves a row's dependency by its tolerance times the root of its leverage.
-_ESTIMABLE_MARGIN = 4.0
+ESTIMABLE_MARGIN = 4.0
 
 
 class Projector(NamedTuple):
@@ -65,26 +65,28 @@ def project(projector: Projector, rows: Rows, positions: Ints | None, in_full: b
     return project_rows(combinations, summary, rank, unweighted, positions, blur, in_full)
 
 
+def residuals_of(projector: Projector, rows: Rows, positions: Ints | None) -> Floats:
+    """Return the rows' residuals alone, in a time that is linear in the columns."""
+    alone = projector._replace(combinations=projector.combinations[:, :, 1::-1].copy(), rank=0)
+    return project(alone, rows, positions, in_full=False).fitted
+
+
 def estimable(projector: Projector, projection: Projection) -> Mask:
     """Say which rows obey every linear dependency among the columns, as the fitted rows did.
 
     Only for those is the prediction the same whichever aliased column is dropped.
     """
-    slack = _ESTIMABLE_MARGIN * np.sqrt(projection.squared_lengths[0])
+    slack = ESTIMABLE_MARGIN * np.sqrt(projection.squared_lengths[0])
     broken = np.abs(projection.dependencies) > projector.tolerances[:, None] * slack
     return np.asarray(~broken.any(axis=0))
 
 
 @kernel
-def combinations_of(
-    columns: Columns,
-    basis: Basis,
-    summary: Floats,
-    coefficients: Floats,
-    factor: Elimination,
-    order: Ints,
-) -> Floats:
-    """Return a projector's combinations, with the directions of the columns in `order`."""
+def working_combinations(coefficients: Floats, factor: Elimination, order: Ints) -> Floats:
+    """Return a projector's combinations as rows (2, 2 + columns, working columns).
+
+    The first is still the fit less the response.
+    """
     size, width = len(order), len(factor.resolved)
     working = np.zeros((2, size + 2, width))
     working[0, 0, size], working[0, 1, size] = -1.0, 1.0
@@ -99,7 +101,20 @@ def combinations_of(
             pivot = (factor.pivots[0, column], factor.pivots[1, column])
             scale = dd.divide(scale, dd.square_root(pivot))
         dd.add_row_multiple(working, i + 2, scale, factor.remainders, column, 0, width)
+    return working
 
+
+@kernel
+def combinations_of(
+    columns: Columns,
+    basis: Basis,
+    summary: Floats,
+    coefficients: Floats,
+    factor: Elimination,
+    order: Ints,
+) -> Floats:
+    """Return a projector's combinations, with the directions of the columns in `order`."""
+    size, working = len(order), working_combinations(coefficients, factor, order)
     origins = products_of(columns.products, scaled(summary, ORIGIN))
     result = in_sources(basis.working, origins, working, len(columns.product_of))
     # The fitted value is the raw response less the residual. The response's own column cancels.
@@ -110,22 +125,27 @@ def combinations_of(
     return result
 
 
-def rotation(source: Projector, target: Projector, sums: Floats) -> Floats:
-    """Return (target's rank, source's rank): one fit's directions in terms of another's."""
-    product = _between(target.combinations, sums, source.combinations)
-    return product[2 : 2 + target.rank, 2 : 2 + source.rank]
+def squared_errors(columns: Columns, projector: Projector, moments: Moments) -> float:
+    """Return the weighted squares of a fit's errors on other rows, given only their moments.
+
+    It is in the fit's units of the response, and the moments' own of the weights.
+    """
+    residual = np.ascontiguousarray(projector.combinations[:, :, 1:2])
+    return _squares_of(columns, residual, projector.summary, moments)
 
 
 @kernel
-def _between(left: Floats, sums: Floats, right: Floats) -> Floats:
-    half, result = np.zeros(right.shape), np.zeros((2, left.shape[2], right.shape[2]))
-    for row in range(sums.shape[1]):
-        for k in range(sums.shape[1]):
-            dd.add_row_multiple(half, row, dd.entry(sums, row, k), right, k, 0, right.shape[2])
-        for k in range(left.shape[2]):
-            dd.add_row_multiple(result, k, dd.entry(left, row, k), half, row, 0, right.shape[2])
-    rounded: Floats = result[0]
-    return rounded
+def _squares_of(columns: Columns, combination: Floats, summary: Floats, moments: Moments) -> float:
+    moved = Moments(np.zeros(moments.sums.shape), summary, moments.weights)
+    add_moved(moved, columns, moments)
+    total, magnitude = (0.0, 0.0), 0.0
+    for row in range(combination.shape[1]):
+        factor = dd.entry(combination, row, 0)
+        magnitude += abs(factor[0]) * math.sqrt(abs(moved.sums[0, row, row]))
+        for column in range(combination.shape[1]):
+            product = dd.multiply(factor, dd.entry(combination, column, 0))
+            total = dd.add(total, dd.multiply(product, dd.entry(moved.sums, row, column)))
+    return 0.0 if total[0] <= (SUM_ERROR * magnitude) ** 2 else total[0]
 
 
 @kernel

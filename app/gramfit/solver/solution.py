@@ -99,11 +99,17 @@ def _penalised(gram: Floats, basis: Basis, origins: Floats, penalties: Floats) -
 
 @kernel
 def solve(
-    columns: Columns, basis: Basis, moments: Moments, penalties: Floats, residual: float
+    columns: Columns,
+    basis: Basis,
+    moments: Moments,
+    penalties: Floats,
+    residual: float,
+    shared: Floats,
 ) -> Solution:
     """Minimise the weighted residual sum of squares, plus sum(penalties * coefficients**2).
 
     `residual` is that sum in the solver's units if it is known from the rows, or else FROM_SUMS.
+    `eliminate` describes `shared`.
     """
     sums, summary, weights = moments
     shares, rows = rounding_shares(weights), int(weights[ROWS])
@@ -123,7 +129,7 @@ def solve(
         noise, rows = Noise(np.zeros(size + 3), noise.magnitude, shares), rows + size + 1
 
     reduced = gram.copy()
-    factor = eliminate(reduced, noise, size, rows)
+    factor = eliminate(reduced, noise, size, rows, shared)
     kept = np.empty(size, np.int64)
     rank = 0
     for column in range(size):

@@ -15,7 +15,7 @@ import math
 
 import numpy as np
 
-from gramfit.arrays import Floats
+from gramfit.arrays import Floats, Ints
 from gramfit.runtime.jit import allocating, helper
 
 ROWS, COUNT, POWER, OTHERS, LOG_SUM, HEAVIEST = range(6)
@@ -67,6 +67,15 @@ def describe_weights(record: Floats, weights: Floats, rows: int) -> None:
     for row in range(rows):
         record[LOG_SUM] += math.log(weights[row])
         _admit(record, weights[row] * scale)
+
+
+def recount(records: Floats, weights: Floats, counts: Floats, firsts: Ints) -> None:
+    """Make a batch's records those of rows that each occur `counts` times.
+
+    Member i begins at row `firsts[i]`. The rows were summed under `weights`, which include counts.
+    """
+    records[:, ROWS] = records[:, COUNT] = np.add.reduceat(counts, firsts)
+    records[:, LOG_SUM] = np.add.reduceat(counts * np.log(weights / counts), firsts)
 
 
 @helper

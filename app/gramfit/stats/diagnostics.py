@@ -61,17 +61,21 @@ class ResidualTally:
         steps = np.diff(np.concatenate([self._last, residuals]))
         self._last = residuals[-1:]
         self._steps += float(steps @ steps)
-        self._squares += float(residuals @ residuals)
+        counts = influence.counts
+        self._squares += float(residuals**2 @ counts)
 
         if math.isnan(self._origin):
             self._origin = float(residuals.mean())
         first = residuals - self._origin
         second = first * first
-        powers = [len(first), first.sum(), second.sum(), second @ first, second @ second]
+        counted = second * counts
+        powers = [counts.sum(), first @ counts, counted.sum(), counted @ first, counted @ second]
         self._powers += np.array(powers)
 
         constant = np.ones(len(residuals))
-        add_vectors(self._auxiliary, np.vstack([constant, influence.directions, residuals**2]))
+        auxiliary = np.vstack([constant, influence.directions, residuals**2])
+        auxiliary *= np.sqrt(counts)
+        add_vectors(self._auxiliary, auxiliary)
 
     def tests(self) -> ResidualTests:
         """Return the three tests of all the rows so far."""

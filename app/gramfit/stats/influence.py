@@ -23,13 +23,12 @@ class Influence(NamedTuple):
     clusters: Labels | None
     times: Floats  # (2, rows): what orders the rows, in double-double. Empty if nothing does
     weights: Floats
+    counts: Floats  # how often each row occurs. The other fields are of one occurrence
     directions: Floats  # (rank, rows)
     fitted: Floats
     residuals: Floats  # unweighted
     leverage: Floats
-    one_minus_leverage: (
-        Floats  # 1 - leverage, to its own last digit; 0 where the fit must pass through the row
-    )
+    one_minus_leverage: Floats  # to its own last digit; 0 where the fit must pass through the row
     without: Floats  # the residual sum of squares had the row been left out; 0 if that is noise
 
 
@@ -38,6 +37,7 @@ def influence_of(
     projection: Projection,
     rows: Ints,
     weights: Floats,
+    counts: Floats,
     clusters: Labels | None,
     times: Floats,
 ) -> Influence:
@@ -59,6 +59,7 @@ def influence_of(
         clusters,
         times,
         weights,
+        counts,
         directions,
         fitted,
         residuals,
@@ -123,3 +124,16 @@ def deletion_measures(
     return cooks, standardised / np.sqrt(
         np.where(defined, influence.without, np.nan) / max(df - 1, 1)
     )
+
+
+class LeftOut:
+    """Gathers the squares of e/(1 - h): the error of predicting each row from all the others."""
+
+    def __init__(self) -> None:
+        self.squares = 0.0  # NaN if some row cannot be predicted without itself
+
+    def add(self, influence: Influence) -> None:
+        """Take in the next rows."""
+        forced = influence.one_minus_leverage == 0
+        errors = influence.residuals / np.where(forced, np.nan, influence.one_minus_leverage)
+        self.squares += float((influence.weights * influence.counts) @ errors**2)

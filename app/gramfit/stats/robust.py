@@ -50,7 +50,7 @@ class Heteroskedastic:
                     influence.directions[:, forced] * np.sqrt(influence.weights[forced])
                 )
                 self.forced_rows += influence.rows[forced].tolist()
-        add_vectors(self._sums, _scores(influence, inflation))
+        add_vectors(self._sums, _scores(influence, inflation * np.sqrt(influence.counts)))
 
     def covariance(self, classical: Covariance, n: int) -> Covariance:
         """Return the sandwich of all `n` rows."""
@@ -132,7 +132,7 @@ class Clustered:
             self._occurs = np.concatenate([self._occurs, np.zeros(room, np.bool_)])
         clusters = self._numbered[codes]
         self._occurs[clusters] = True
-        _add_by_cluster(self._totals, clusters, _scores(influence))
+        _add_by_cluster(self._totals, clusters, _scores(influence, influence.counts))
 
     def covariance(self, classical: Covariance, n: int) -> Covariance:
         """Return the sandwich of all `n` rows."""

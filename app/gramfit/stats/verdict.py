@@ -21,6 +21,7 @@ FAR_POINT = 32  # the fit only looks perfect, since far rows hide the residuals 
 CONSTANT_TARGET = 64
 BINARY_TARGET = 128
 INCOMPLETE = 256  # a batch adds this where some number is null, for whatever reason
+OF_THE_DESIGN = RANK_DEFICIENT | ILL_CONDITIONED | LARGE_OFFSET  # whatever the response
 
 # Of the centred condition number.
 _ILL_CONDITIONED = 100.0

@@ -4,8 +4,10 @@ from collections.abc import Iterable, Sequence
 from functools import reduce
 from operator import or_
 
+from gramfit.design.formula.arithmetic import arithmetic, varying
+from gramfit.design.formula.dialects import in_own_dialect
 from gramfit.design.formula.expression import column, columns_in
-from gramfit.design.formula.factors import factor_of, raised, target_of, whole_number
+from gramfit.design.formula.factors import factor_of, raised, whole_number
 from gramfit.design.formula.grammar import Node, invalid, parse
 from gramfit.design.terms import Factor, numeric_factor, power_part, predictors_of, terms_bytes
 from gramfit.errors import quoted
@@ -25,11 +27,13 @@ class Formula:
 
     def __init__(self, text: str, limits: Limits) -> None:
         self.limits = limits
-        left, self.right = parse(text, limits)
-        left = _quoted(left)  # where pi can only be a column
-        self.target = target_of(left)
-        self.target_column = columns_in(self.target)[0]
-        self.has_dot = False
+        left, self.right = map(in_own_dialect, parse(text, limits))
+        _refuse_bare_logic(self.right)
+        if not columns_in(arithmetic(left)):
+            left = _quoted(left)  # where pi can only be a column
+        self.left = varying(left, "the left side")
+        self.outcomes = columns_in(self.left)
+        self.has_dot = self.numbered = False
         # Where each column is first named.
         self.positions: dict[str, int] = {}
         for side in (left, self.right):
@@ -37,11 +41,24 @@ class Formula:
 
     def _locate(self, node: Node) -> None:
         self.has_dot |= node.kind == "dot"
+        self.numbered |= (node.kind, node.text) == ("call", "row")
         if node.kind == "quoted" or (node.kind == "name" and node.text != "pi"):
             self.positions.setdefault(node.text, node.position)
         if (node.kind, node.text) not in (("keyword", "raw"), ("keyword", "ref")):
             for child in node.children:
                 self._locate(child)
+
+
+def _refuse_bare_logic(right: Node) -> None:
+    """In R it would swallow the terms beside it, and other libraries put effects after a bar."""
+    if right.kind == "or":
+        problem = (
+            "gramfit lacks absorbed effects and instruments after a |. For an effect write "
+            "+ C(g), and for a logical or write I(a | b)."
+        )
+        raise invalid(right.position, problem)
+    if right.kind in ("and", "not", "comparison"):
+        raise invalid(right.position, "a condition goes inside I(), as in y ~ x + I(x > 5).")
 
 
 def _quoted(node: Node) -> Node:
@@ -66,10 +83,13 @@ def expanded(
     terms = tuple(
         tuple(factors[i] for i in range(term.bit_length()) if term >> i & 1) for term in bits
     )
-    if not terms and not algebra.intercept:
+    if any(factor.offset for term in terms if len(term) > 1 for factor in term):
+        raise invalid(position, "an offset cannot be crossed with a term. Add it with +.")
+    if all(term[0].offset for term in terms) and not algebra.intercept:
         raise invalid(position, "nothing is left to fit. Add a term.")
-    if formula.target_column in predictors_of(terms):
-        problem = f"the target {quoted(formula.target_column)} cannot also be a predictor."
+    # Of several columns on the left, one may be a predictor, as a baseline is of a change.
+    if len(formula.outcomes) == 1 and formula.outcomes[0] in predictors_of(terms):
+        problem = f"the target {quoted(formula.outcomes[0])} cannot also be a predictor."
         raise invalid(position, problem)
     return algebra.intercept, terms
 
@@ -90,6 +110,13 @@ class _Algebra:
             factors = (numeric_factor(power_part(column(name), 1)) for name in self._others)
             return self._bounded(self._bit(factor) for factor in factors)
         if kind == "group":
+            if children[0].kind == "or" and children[0].children[0].kind in (
+                "number",
+                "sum",
+                "name",
+            ):
+                problem = "gramfit lacks random effects. For a logical or, write I(a | b)."
+                raise invalid(children[0].position, problem)
             return self.terms(children[0], adding)
         if kind in ("sum", "signed"):
             return self._sum(text, children, adding)

@@ -1,29 +1,41 @@
 """Arithmetic on columns, as data: what it is made of and how it is written."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 _PLAIN_NAME = re.compile(r"(?:[^\W\d]|\.(?=[^\W\d]))[\w.]*")
-_BINDING = {"sum": 1, "product": 2, "negative": 3, "power": 4}
+_OPERATORS = ("or", "and", "not", "comparison", "sum", "product", "negative", "power")
+_BINDING = {op: strength for strength, op in enumerate(_OPERATORS, 1)}
+_LEAVES = ("column", "label", "number", "string", "response")
+# row() is read as a column of this name, which the table is given if a model needs it.
+ROW = "row()"
 
 
 class Expression(NamedTuple):
     """A node of an expression tree. Sums and products are flat, so depth is only real nesting.
 
-    op             args         text                 value
-    column                      its name
-    number                      its spelling         itself
+    op             args         text                   value         constants
+    column, label               its name
+    number                      its spelling           itself
+    string                      itself                 as a number
     sum, product   operands     an operator for each
-    negative, power, or a function's name: operands alone
-    response                    its number, in a block that an estimator gives
-    sine, cosine   the time     the harmonic         the period
+    comparison     operands     the operator
+    response                    its number in a block
+    sine, cosine   the time     the harmonic           the period
+    scale, center  the operand  further arguments                    the centre and the scale
+    ns, bs         the operand  further arguments      the degree    the knots, with both ends
+    basis          a spline     its column, from 1
+
+    Any other operator or function has its operands alone. A label is a column that is read as text.
+    A constant is None until it has been learnt from the data.
     """
 
     op: str
     args: tuple["Expression", ...] = ()
     text: str = ""
     value: float = 0.0
+    constants: tuple[float | None, ...] = ()
 
 
 ONE = Expression("number", text="1", value=1.0)
@@ -43,7 +55,18 @@ def nodes(expression: Expression) -> Iterator[Expression]:
 
 def columns_in(expression: Expression) -> list[str]:
     """Return the columns that an expression reads, each once and from left to right."""
-    return list(dict.fromkeys(node.text for node in nodes(expression) if node.op == "column"))
+    read = (node.text for node in nodes(expression) if node.op in ("column", "label"))
+    return list(dict.fromkeys(read))
+
+
+def rewritten(expression: Expression, change: Callable[[Expression], Expression]) -> Expression:
+    """Apply a change to each node, after its arguments."""
+    return change(expression._replace(args=tuple(rewritten(a, change) for a in expression.args)))
+
+
+def is_operator(expression: Expression) -> bool:
+    """Say whether an expression needs I() around it to be a term."""
+    return expression.op in _BINDING
 
 
 def number_text(value: float) -> str:
@@ -53,38 +76,42 @@ def number_text(value: float) -> str:
 
 def formula_name(name: str) -> str:
     """Write a column's name as a formula needs it, in backticks unless it is a plain name."""
-    if _PLAIN_NAME.fullmatch(name) and name != "pi":
+    if name == ROW or (_PLAIN_NAME.fullmatch(name) and name != "pi"):
         return name
     return "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`"
 
 
 def written(expression: Expression, beside: str = "") -> str:
     """Write an expression in formula syntax, bracketed if need be as an operand of `beside`."""
-    op, args, text, value = expression
-    if op == "column":
-        return formula_name(text)
-    if op == "number":
-        return text
-    if op == "response":
-        return f"response {text}"
+    op, args, text, value, _ = expression
+    if op in _LEAVES:
+        return _leaf(op, text)
     if op in ("sine", "cosine"):
         turns = f"{2 * int(text)}*pi*{written(args[0], 'product')}/{number_text(value)}"
         return f"{op[:3]}({turns})"
+    if op == "basis":
+        return f"{written(args[0])}[{text}]"
     if op not in _BINDING:
-        return f"{op}({written(args[0])})"
+        return f"{op}({', '.join(map(written, args))}{text})"
     operands = [written(argument, op) for argument in args]
-    if op == "negative":
-        result = "-" + operands[0]
-    elif op == "power":
-        result = "^".join(operands)
-    else:
+    if op in ("negative", "not"):
+        result = ("-" if op == "negative" else "!") + operands[0]
+    elif op in ("sum", "product"):
         gap = " " if op == "sum" else ""
         rest = zip(text[1:], operands[1:], strict=True)
         result = operands[0] + "".join(gap + sign + gap + operand for sign, operand in rest)
+    else:
+        result = {"power": "^", "and": " & ", "or": " | "}.get(op, f" {text} ").join(operands)
     return f"({result})" if _BINDING[op] <= _BINDING.get(beside, 0) else result
+
+
+def _leaf(op: str, text: str) -> str:
+    if op == "string":
+        return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
+    return {"number": text, "response": f"response {text}"}.get(op) or formula_name(text)
 
 
 def oscillates(expression: Expression) -> bool:
     """Say whether an expression has a sine or cosine anywhere within it."""
-    waves = ("sin", "cos", "sine", "cosine")
+    waves = ("sin", "cos", "tan", "sine", "cosine")
     return expression.op in waves or any(map(oscillates, expression.args))

@@ -1,68 +1,56 @@
-"""The meaning of a formula's columns, calls and arithmetic."""
+"""The meaning of each operand of a formula's terms."""
 
 import math
 from collections import Counter
-from collections.abc import Sequence
 
+from gramfit.design.formula.arithmetic import CALENDAR, arguments, arithmetic, constant, varying
 from gramfit.design.formula.evaluation import constant_of
 from gramfit.design.formula.expression import (
-    ONE,
     Expression,
     column,
     columns_in,
+    is_operator,
     number_text,
     written,
 )
-from gramfit.design.formula.functions import FUNCTIONS
 from gramfit.design.formula.grammar import Node, invalid
+from gramfit.design.formula.splines import basis_size
 from gramfit.design.terms import Factor, Part, numeric_factor, power_part, term_name
-from gramfit.errors import quoted, suggestion
 from gramfit.runtime.limits import Limits
-from gramfit.table import SECONDS_IN, TimeUnit
+from gramfit.table import SECONDS_IN, TimeUnit, date_value
 
-_TERM_FUNCTIONS = ("I", "poly", "C", "factor", "lower", "fourier")
 # A year is a Julian one, so that leap days do not shift its wave.
 _PERIOD_SECONDS = {"day": 86400, "week": 7 * 86400, "year": 31_557_600}
-_TARGET_FUNCTIONS = ("log", "log2", "log10", "log1p", "sqrt")
-
-
-def target_of(node: Node) -> Expression:
-    """Read a formula's left side: a column, or one of the transformations that can be undone."""
-    target = arithmetic(node)
-    inner = target
-    if target.op in _TARGET_FUNCTIONS:
-        inner = target.args[0]
-    elif target.text == "*/" and target.op == "product" and target.args[0] == ONE:
-        inner = target.args[1]
-    if inner.op != "column":
-        allowed = ", ".join(_TARGET_FUNCTIONS)
-        raise invalid(
-            node.position, f"the left side must be a column, or {allowed} or I(1/y) of one."
-        )
-    return target
+_CUBIC = 3
 
 
 def factor_of(node: Node, time_unit: TimeUnit, limits: Limits) -> Factor:
-    """Read one operand of a term: a category, poly(), fourier() or arithmetic on columns."""
-    if node.kind == "call" and node.text in ("C", "factor", "lower"):
+    """Read one operand of a term: a category, a function of several columns, or arithmetic."""
+    name = node.text if node.kind == "call" else ""
+    if name in ("C", "lower", *CALENDAR):
         return _category(node)
-    if node.kind == "call" and node.text == "poly":
+    if name == "poly":
         return _polynomial(node, limits)
-    if node.kind == "call" and node.text == "fourier":
+    if name == "fourier":
         return _fourier(node, time_unit, limits)
-    expression = _varying(node)
+    if name in ("ns", "bs"):
+        return _spline(node, time_unit, limits)
+    if name == "offset":
+        offset = varying(arguments(node, ["x"])["x"], "an offset")
+        return Factor(f"offset({written(offset)})", (power_part(offset, 1),), offset=True)
+    expression = varying(node)
     powers = _powers(expression, limits)
     if len(powers) == 1 and expression == next(iter(powers)) and expression.op == "column":
         return numeric_factor(power_part(expression, 1))
     if expression.op == "power" and len(powers) == 1 and expression.args[0] in powers:
         return numeric_factor(power_part(*powers.popitem()))
-    name = written(expression) if expression.op in FUNCTIONS else f"I({written(expression)})"
+    name = f"I({written(expression)})" if is_operator(expression) else written(expression)
     return numeric_factor(Part(name, tuple(powers.items())))
 
 
 def raised(factor: Factor, exponent: Node, limits: Limits) -> Factor | None:
     """Raise a factor of one numeric column to a power. Return None where ^ crosses terms."""
-    if len(factor.parts) != 1:
+    if len(factor.parts) != 1 or factor.offset:
         return None
     power, (name, powers) = whole_number(exponent, "a power of a term"), factor.parts[0]
     check_degree(power * max(own for _, own in powers), limits)
@@ -91,81 +79,10 @@ def whole_number(node: Node, role: str) -> int:
     return int(value)
 
 
-def arithmetic(node: Node) -> Expression:
-    """Turn syntax into an expression, in which operators are arithmetic, as they are inside I()."""
-    kind, position, text, children = node
-    if kind == "name" and text == "pi":
-        return Expression("number", text="pi", value=math.pi)
-    if kind in ("name", "quoted"):
-        return column(text)
-    if kind == "number":
-        if math.isinf(value := float(text)):
-            raise invalid(position, "this number is too large.")
-        return Expression("number", text=number_text(value), value=value)
-    if kind in ("sum", "product"):
-        return Expression(kind, tuple(map(arithmetic, children)), text)
-    if kind == "power":
-        return Expression(kind, tuple(map(arithmetic, children)))
-    if kind == "signed" and text == "-":
-        return Expression("negative", (arithmetic(children[0]),))
-    if kind in ("group", "signed"):
-        return arithmetic(children[0])
-    if kind == "call":
-        return _call(node)
-    problems = {
-        "string": "quotes mark a level. Put backticks around a column's name.",
-        "dot": "a dot stands for all other columns, and only among terms.",
-    }
-    raise invalid(position, problems.get(kind, "only + - * / and ^ can join numbers here."))
-
-
-def _call(node: Node) -> Expression:
-    if node.text == "log" and len(node.children) == 2:
-        problem = (
-            "log takes no base. Write log10(x) or log2(x), or I(log(x) / log(b)) for the base b."
-        )
-        raise invalid(node.children[1].position, problem)
-    if node.text == "I" or node.text in FUNCTIONS:
-        inner = arithmetic(_arguments(node, ["x"])[0])
-        return inner if node.text == "I" else Expression(node.text, (inner,))
-    if node.text in _TERM_FUNCTIONS:
-        raise invalid(
-            node.position, f"{node.text}() is a term of its own, and cannot be used here."
-        )
-    known = [*FUNCTIONS, *_TERM_FUNCTIONS]
-    hint = " Did you mean 'log'?" if node.text == "ln" else suggestion(node.text, known)
-    problem = (
-        f"there is no function {quoted(node.text)}.{hint} The functions are {', '.join(known)}."
-    )
-    raise invalid(node.position, problem)
-
-
-def _arguments(call: Node, names: Sequence[str], optional: int = 0) -> list[Node]:
-    """The arguments in order, whether given by position or by name."""
-    usage = f"write it as {call.text}({', '.join(names)})."
-    given: dict[str, Node] = {}
-    for index, child in enumerate(call.children):
-        by_name = child.kind == "keyword"
-        name = child.text if by_name else "".join(names[index : index + 1])
-        if name not in names or name in given:
-            raise invalid(child.position, f"{call.text} takes no such argument: {usage}")
-        given[name] = child.children[0] if by_name else child
-    if any(name not in given for name in names[: len(names) - optional]):
-        raise invalid(call.position, f"{call.text} lacks an argument: {usage}")
-    return [given[name] for name in names if name in given]
-
-
-def _varying(node: Node) -> Expression:
-    expression = arithmetic(node)
-    if not columns_in(expression):
-        raise invalid(node.position, "a term must use a column.")
-    return expression
-
-
 def _powers(expression: Expression, limits: Limits) -> Counter[Expression]:
     """Whole powers and products are left to the solver, which forms them without rounding."""
     found: Counter[Expression] = Counter()
-    op, args, text, _ = expression
+    op, args, text, _, _ = expression
     if op == "product" and "/" not in text and all(columns_in(argument) for argument in args):
         for argument in args:
             found.update(_powers(argument, limits))
@@ -179,14 +96,15 @@ def _powers(expression: Expression, limits: Limits) -> Counter[Expression]:
 
 
 def _category(call: Node) -> Factor:
-    subject, *reference = _arguments(call, ["x", "ref"], optional=1)
-    lowered = call.text == "lower"
-    if (subject.kind, subject.text) == ("call", "lower"):
-        subject, lowered = _arguments(subject, ["x"])[0], True
+    given = arguments(call, ["x", "ref"], optional=1)
+    subject, function = given["x"], call.text
+    if function == "C" and subject.kind == "call" and subject.text in ("lower", *CALENDAR):
+        subject, function = arguments(subject, ["x"])["x"], subject.text
     if subject.kind not in ("name", "quoted"):
-        raise invalid(subject.position, f"{call.text} takes a column's name.")
+        hint = " A condition is 0 or 1 as it is: write I(x > 0)." * (subject.kind == "comparison")
+        raise invalid(subject.position, f"{call.text} takes a column's name.{hint}")
     baseline = None
-    for node in reference:
+    if (node := given.get("ref")) is not None:
         sign, node = (
             ("-", node.children[0]) if node.kind == "signed" and node.text == "-" else ("", node)
         )
@@ -194,29 +112,83 @@ def _category(call: Node) -> Factor:
             raise invalid(
                 node.position, 'ref takes a level in quotes, as in ref="north", or a number.'
             )
-        baseline = sign + node.text
-    name = f"lower({written(column(subject.text))})" if lowered else term_name(column(subject.text))
-    baseline = baseline.lower() if baseline and lowered else baseline
-    return Factor(name, (), subject.text, baseline, declared=True, lowered=lowered)
+        baseline = sign + (node.text.lower() if function == "lower" else node.text)
+    if function == "C":
+        return Factor(term_name(column(subject.text)), (), subject.text, baseline, declared=True)
+    name, dated = f"{function}({written(column(subject.text))})", function in CALENDAR
+    factor = Factor(name, (), subject.text, baseline, declared=True, function=function)
+    return factor._replace(dated=subject.text) if dated else factor
 
 
 def _polynomial(call: Node, limits: Limits) -> Factor:
     # Powers are always raw, so R's way of asking for that is accepted.
     plain = [
-        c
-        for c in call.children
-        if (c.kind, c.text) != ("keyword", "raw") or c.children[0].text not in ("TRUE", "T")
+        child
+        for child in call.children
+        if (child.kind, child.text) != ("keyword", "raw") or child.children[0].text != "1"
     ]
-    subject, degree_node = _arguments(call._replace(children=tuple(plain)), ["x", "degree"])
-    base, degree = _varying(subject), whole_number(degree_node, "the degree")
+    subject, degree_node = arguments(call._replace(children=tuple(plain)), ["x", "degree"]).values()
+    base, degree = varying(subject), whole_number(degree_node, "the degree")
     check_degree(degree, limits)
     parts = tuple(power_part(base, power) for power in range(1, degree + 1))
-    return Factor(f"poly({written(base)}, {degree})", parts)
+    return Factor(f"poly({written(base)}, {degree})", parts, by_part=True)
+
+
+def _spline(call: Node, time_unit: TimeUnit, limits: Limits) -> Factor:
+    kind = call.text
+    names = ["x", "df", "knots", *["degree"] * (kind == "bs"), "Boundary.knots"]
+    given = arguments(call, names, optional=len(names) - 1)
+    subject, degree, spelled = varying(given["x"]), _CUBIC, ""
+    if "df" in given and "knots" in given:
+        raise invalid(given["knots"].position, "df and knots both set the knots. Give one.")
+    if "degree" in given:
+        check_degree(degree := whole_number(given["degree"], "the degree"), limits)
+    least = size = basis_size(kind, degree, 0)
+    if "df" in given:
+        size = whole_number(given["df"], "df")
+        if size < least:
+            problem = f"df must be at least the degree, {degree}. Raise it, or lower degree."
+            raise invalid(given["df"].position, problem)
+        spelled = f", {size}"
+    if size > limits.max_columns:
+        what = f"{kind} needs {min(size, 10**9):,} columns"
+        raise limits.exceeded("max_columns", what, "Use a smaller df.", option="formula")
+    knots: dict[str, list[float | None]] = {
+        "knots": [None] * (size - least),
+        "Boundary.knots": [None, None],
+    }
+    for name in (name for name in knots if name in given):
+        values, text = _knots(given[name], time_unit)
+        if name != "knots" and (len(values) != 2 or values[0] == values[1]):
+            raise invalid(given[name].position, "Boundary.knots takes two different numbers.")
+        knots[name], spelled = [*values], f"{spelled}, {name} = {text}"
+    spelled += f", degree = {degree}" * (degree != _CUBIC)
+    (lower, upper), interior = knots["Boundary.knots"], knots["knots"]
+    spline = Expression(kind, (subject,), spelled, degree, (lower, *interior, upper))
+    columns = range(1, basis_size(kind, degree, len(interior)) + 1)
+    parts = tuple(power_part(Expression("basis", (spline,), str(index)), 1) for index in columns)
+    return Factor(written(spline), parts)
+
+
+def _knots(node: Node, time_unit: TimeUnit) -> tuple[list[float], str]:
+    """The knots in order, and their spelling."""
+    found = []
+    for entry in node.children if (node.kind, node.text) == ("call", "c") else [node]:
+        if entry.kind != "string":
+            found.append((value := constant(entry, "a knot"), number_text(value)))
+        elif (date := date_value(entry.text, time_unit)) is not None:
+            found.append((date, f'"{entry.text}"'))
+        else:
+            raise invalid(
+                entry.position, 'a knot must be a number, or a date such as "2026-03-04".'
+            )
+    found.sort()
+    return [value for value, _ in found], f"c({', '.join(text for _, text in found)})"
 
 
 def _fourier(call: Node, time_unit: TimeUnit, limits: Limits) -> Factor:
-    subject, period_node, count_node = _arguments(call, ["t", "period", "k"])
-    time, count = _varying(subject), whole_number(count_node, "k")
+    subject, period_node, count_node = arguments(call, ["t", "period", "k"]).values()
+    time, count = varying(subject), whole_number(count_node, "k")
     named = period_node.kind == "string" and period_node.text in _PERIOD_SECONDS
     if named and time.op != "column":
         raise invalid(subject.position, "a named period needs a column of dates as it stands.")

@@ -24,6 +24,7 @@ class Function(NamedTuple):
     needs: str = "a smaller value"
     log_of_base: float | None = None  # for logarithms
     lowest: float = -math.inf  # of its results
+    highest: float = math.inf
 
 
 def _logarithm(apply: Map, inverse: Map, log_of_base: float) -> Function:
@@ -50,4 +51,9 @@ FUNCTIONS = {
     "abs": Function(np.abs, lambda x, e, y: e),
     "sin": Function(np.sin, lambda x, e, y: e),
     "cos": Function(np.cos, lambda x, e, y: e),
+    "tan": Function(np.tan, lambda x, e, y: e * (1 + y * y)),
+    "atan": Function(
+        np.arctan, lambda x, e, _: e / (1 + x * x), np.tan, lowest=-math.pi / 2, highest=math.pi / 2
+    ),
+    "floor": Function(np.floor, lambda x, e, y: 0 * e),
 }

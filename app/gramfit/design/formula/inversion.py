@@ -1,5 +1,6 @@
 """Reads a monotone expression of one column backwards."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -32,8 +33,33 @@ def invert(expression: Expression, intervals: Floats, ends: Ends) -> Floats:
     return intervals
 
 
+def is_invertible(expression: Expression) -> bool:
+    """Say whether an expression can be read backwards to one column, whatever the data."""
+    try:
+        invert(expression, np.ones((1, 1)), {})
+    except NotMonotoneError:
+        return False
+    return True
+
+
+def log_of_base(expression: Expression) -> float | None:
+    """Return ln b if the expression is the logarithm to a base b of a line in one column."""
+    op, args = expression.op, expression.args
+    if op not in FUNCTIONS or not FUNCTIONS[op].log_of_base or not _is_line(args[0]):
+        return None
+    return math.log(constant_of(args[1]) or math.e) if len(args) == 2 else FUNCTIONS[op].log_of_base
+
+
+def _is_line(expression: Expression) -> bool:
+    op, args, operators, _, _ = expression
+    varying = [index for index, argument in enumerate(args) if columns_in(argument)]
+    if op not in ("sum", "product", "negative") or len(varying) != 1:
+        return op == "column"
+    return operators[varying[0] :][:1] != "/" and _is_line(args[varying[0]])
+
+
 def _unwrap(expression: Expression, intervals: Floats, ends: Ends) -> tuple[Expression, Floats]:
-    op, args, operators, _ = expression
+    op, args, operators, _, learnt = expression
     varying = [index for index, argument in enumerate(args) if columns_in(argument)]
     if len(varying) != 1:
         raise NotMonotoneError
@@ -41,6 +67,13 @@ def _unwrap(expression: Expression, intervals: Floats, ends: Ends) -> tuple[Expr
     constants = [0.0 if index == at else constant_of(arg) or 0.0 for index, arg in enumerate(args)]
     if op == "negative":
         return inner, -intervals
+    if op in ("scale", "center"):
+        centre, scale = learnt
+        return inner, intervals * (scale or 1.0) + (centre or 0.0)
+    if op == "log" and len(args) == 2:
+        if at:
+            raise NotMonotoneError
+        return inner, np.asarray(constants[1] ** intervals)
     if op in ("sum", "product"):
         for index, (operator, constant) in enumerate(zip(operators, constants, strict=True)):
             if index != at:
@@ -57,7 +90,8 @@ def _unwrap(expression: Expression, intervals: Floats, ends: Ends) -> tuple[Expr
         return inner, _side(inner, ends) * _at_least(intervals, 0.0)
     if op not in FUNCTIONS or (inverse := FUNCTIONS[op].inverse) is None:
         raise NotMonotoneError
-    return inner, inverse(_at_least(intervals, FUNCTIONS[op].lowest))
+    within = -_at_least(-_at_least(intervals, FUNCTIONS[op].lowest), -FUNCTIONS[op].highest)
+    return inner, inverse(within)
 
 
 def _at_least(intervals: Floats, lowest: float) -> Floats:
@@ -81,6 +115,8 @@ def _root(intervals: Floats, power: float, inner: Expression, ends: Ends) -> Flo
 
 def _side(inner: Expression, ends: Ends) -> float:
     """The sign of an even function's argument, which must be the same over all the data."""
+    if not ends:
+        raise NotMonotoneError
     try:
         values = evaluate(inner, ends).values
     except UndefinedError:
