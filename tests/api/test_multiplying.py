@@ -82,6 +82,26 @@ def predictions():
         yield "fit/groups", {**request, "predict_at": [1] * count, "group_by": "a"}
 
 
+def questions():
+    for count in (30, 300, 900):
+        request = {"columns": table(4 * count, count), "formula": "y ~ k + x"}
+        yield "fit", {**request, "means": "k"}
+        yield "fit", {**request, "include": ["anova", "diagnostics"], "anova_type": 3}
+        yield "fit", {**request, "include": ["cross_validation"], "folds": 1000}
+        yield "compare", {"columns": request["columns"], "formulas": ["y ~ k", "y ~ x"] * 3}
+    request = {"columns": table(2000), "formula": "y ~ fourier(x,9999,40)"}
+    waves = [f"{wave}({2 * k}*pi*x/9999)" for k in range(1, 41) for wave in ("sin", "cos")]
+    dense = [
+        " + ".join(f"{(i * j) % 97 + 1}.{i}*{w}" for j, w in enumerate(waves)) for i in range(80)
+    ]
+    yield "fit", {**request, "tests": [dense]}
+    yield "fit", {**request, "tests": dense * 12}
+    yield "fit", {**request, "formula": "y ~ ns(x, 900)"}
+    yield "fit", {**request, "formula": "x ~ y + sqrt(y)", "solve_for": [1] * 20_000}
+    yield "fit/groups", {**request, "formula": "y ~ bs(x, 300)", "group_by": "a"}
+    yield "fit/groups", {**request, "group_by": "a", "tests": dense[:9]}
+
+
 @pytest.fixture(scope="module")
 def worker():
     """A server, and its size when it is idle with every library loaded."""
@@ -97,7 +117,9 @@ def processor_seconds(server):
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-@pytest.mark.parametrize("requests", [labels, products, levels, groups_and_windows, predictions])
+@pytest.mark.parametrize(
+    "requests", [labels, products, levels, groups_and_windows, predictions, questions]
+)
 def test_the_budget_holds_and_a_refusal_is_quick(worker, requests):
     (server, idle), statuses = worker, set()
     for path, request in requests():

@@ -10,7 +10,7 @@ from numba.core.dispatcher import Dispatcher
 from numba.core.runtime import _nrt_python, rtsys
 
 from gramfit.runtime.kernel_cache import cache_folder
-from tests.support.calls import fit, fit_file, groups, merge, predict, rolling
+from tests.support.calls import fit, fit_file, groups, merge, predict, rolling, targets
 from tests.support.server import GRAMFIT, serving
 from tests.support.tables import FORMULA, TABLE, WRITERS
 
@@ -34,10 +34,19 @@ def everything():
         {"standard_errors": "HAC", "lags": 2, "include": ["diagnostics", "covariance"]},
         {"degree": 20, "features": ["x"], "ridge": 2, "predict_at": [[9]], "new_weights": 2},
         {"features": ["x"], "predict_at": [9], "solve_for": [9], "weights": "k"},
+        {"formula": "y ~ ns(x, 2) + g", "include": ["cross_validation"], "folds": 2},
+        {"formula": "y ~ x + g", "include": ["lack_of_fit", "anova"], "means": "g", "tests": "x"},
+        {
+            "formula": "I(x + y) ~ 0 + x + offset(log(x))",
+            "solve_for": [9],
+            "weights": "1/x",
+            "counts": "k",
+        },
     ):
         fit(columns=columns, **options)
         groups(columns=columns, **options, group_by="g")
     rolling(columns=columns, formula="y ~ x * g", window=9, step=2, weights="k", order_by="x")
+    targets(columns=columns, targets=["y", "k"], features=["g"], weights="x")
     model = fit(columns=columns, formula="y ~ x * g", include="model")["model"]
     predict(model=merge(models=[model, model])["model"], predict_at=[[1, "a"]])
     for write in WRITERS.values():

@@ -83,10 +83,10 @@ def _too_wide(
     return limits.exceeded("max_columns", what, "Use fewer terms, or a lower degree.")
 
 
-def reserve_sums(size: int, values: int = 0) -> None:
-    """Reserve for summing `values` values in `size` columns, and for solving the sums."""
+def reserve_sums(size: int, values: int = 0, solves: int = 1) -> None:
+    """Reserve for summing `values` values in `size` columns, and for so many solves at once."""
     # Solving takes a dozen matrices. The rest stands for the time that each row takes.
-    reserve("sums", 300 * size**2 + min(values, 2**18) * size // 2)
+    reserve("sums", 300 * solves * size**2 + min(values, 2**18) * size // 2)
 
 
 def reserve_rows(spec: Specification, rows: int, labels: int = 0) -> None:

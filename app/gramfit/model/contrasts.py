@@ -20,7 +20,7 @@ from gramfit.runtime.limits import Limits
 from gramfit.solver.basis import RESPONSE
 from gramfit.solver.contrasts import FIRST_DIRECTION, contrasts_of, orthonormalise
 from gramfit.solver.projection import ESTIMABLE_MARGIN, working_combinations
-from gramfit.solver.solution import unscale
+from gramfit.solver.solution import unscale_all
 from gramfit.solver.variables import ORIGIN
 from gramfit.stats.inference import spread_along, t_p_value, t_quantile
 
@@ -28,7 +28,7 @@ from gramfit.stats.inference import spread_along, t_p_value, t_quantile
 Row = dict[int, Fraction]
 
 # An operation on short rationals counts as this many steps of work.
-_RATIONAL_STEPS = 200_000
+_RATIONAL_STEPS = 400_000
 _REMEDY = "Ask for fewer or smaller tests."
 
 
@@ -49,6 +49,11 @@ class Subspace(NamedTuple):
     rows: Ints  # the row that each was made from, less the rows before it
     directions: Floats  # (contrasts, rank)
     estimates: Floats
+
+
+def reserve_contrasts(rows: int, columns: int) -> None:
+    """Reserve for evaluating so many rows at once."""
+    reserve("contrasts", 80 * rows * columns)
 
 
 class Contrasts:
@@ -146,7 +151,7 @@ class Contrasts:
     def subspace(self, rows: Sequence[Row]) -> Subspace:
         """Return what can be estimated of rows that are `independent`."""
         self.spend(len(rows) ** 2 * self.size)
-        reserve("contrasts", 80 * len(rows) * self.size)
+        reserve_contrasts(len(rows), self.size)
         contrasts = self.applied(np.stack([self.rounded(r, self.power_of(r)) for r in rows], 1))
         kept = np.flatnonzero(orthonormalise(contrasts, self._tolerances))
         estimates = contrasts[0, kept, 0]
@@ -166,12 +171,10 @@ class Contrasts:
         )
         spreads = spread_along(covariance, directions.T, lengths)
         quantile, exponent = t_quantile(covariance.df, confidence), power + self._exponents[-1]
-        found, df = [], float(covariance.df)
-        for value, spread in zip(
-            (values * known).tolist(), (spreads * known).tolist(), strict=True
-        ):
-            t, reach = value / spread if spread > 0 else math.nan, quantile * spread
-            numbers = (value, spread, value - reach, value + reach)
-            estimate, error, lower, upper = (unscale(number, exponent) for number in numbers)
-            found.append(Estimate(estimate, error, t, t_p_value(t, df), lower, upper))
-        return found
+        values, spreads = values * known, spreads * known
+        with np.errstate(all="ignore"):
+            t, reach = values / np.where(spreads > 0, spreads, np.nan), quantile * spreads
+            scaled = np.array([values, spreads, values - reach, values + reach])
+        estimate, error, lower, upper = unscale_all(scaled, exponent).tolist()
+        p = [t_p_value(own, float(covariance.df)) for own in t.tolist()]
+        return list(map(Estimate, estimate, error, t.tolist(), p, lower, upper))

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gramfit.arrays import Floats
-from gramfit.design.blocks import DesignBlock, arrange
+from gramfit.design.blocks import DesignBlock
 from gramfit.design.levels import Design, designs_of, graded_is_better
+from gramfit.design.runs import arrange
 from gramfit.errors import Notice
 from gramfit.model.design_data import DesignData
 from gramfit.solver.factor import UNSHARED

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gramfit.arrays import Floats
-from gramfit.design.blocks import DesignBlock, arrange, numbering
+from gramfit.design.blocks import DesignBlock
+from gramfit.design.runs import arrange, numbering
 from gramfit.model.design_data import DesignData
 from gramfit.model.fit import Fit, projector_for
 from gramfit.runtime.job import reserve

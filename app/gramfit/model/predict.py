@@ -10,18 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gramfit.arrays import Floats, Ints, Mask
-from gramfit.design.blocks import (
-    arrange,
-    cut,
-    design_block,
-    gaps_in,
-    labels_of,
-    missing_cell,
-    stack,
-)
+from gramfit.design.blocks import cut, design_block, gaps_in, labels_of, missing_cell, stack
 from gramfit.design.formula.evaluation import where_defined
 from gramfit.design.formula.inversion import invert, log_of_base
 from gramfit.design.levels import Design
+from gramfit.design.runs import arrange
 from gramfit.design.specification import Specification
 from gramfit.errors import (
     GramfitError,

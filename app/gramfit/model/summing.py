@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 from gramfit.arrays import Ints
-from gramfit.design.blocks import DesignBlock, arrange, numbering
+from gramfit.design.blocks import DesignBlock
 from gramfit.design.costs import check_names, reserve_sums
 from gramfit.design.layout import Layout
 from gramfit.design.levels import Levels, in_level_order, layout_of, refuse_identifiers
+from gramfit.design.runs import arrange, numbering
 from gramfit.design.specification import Specification
 from gramfit.errors import GramfitError
 from gramfit.runtime.job import raise_if_cancelled

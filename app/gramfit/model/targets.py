@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from gramfit.arrays import Floats
-from gramfit.design.blocks import DesignBlock, arrange
+from gramfit.design.blocks import DesignBlock
 from gramfit.design.levels import Design
+from gramfit.design.runs import arrange
 from gramfit.model.batch import Assessed, Shared, assess
 from gramfit.runtime.job import reserve
 from gramfit.runtime.threads import ordered_map

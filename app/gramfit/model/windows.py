@@ -13,7 +13,7 @@ import numpy as np
 
 from gramfit.arrays import Floats, Ints
 from gramfit.design.blocks import DesignBlock, part_of
-from gramfit.design.costs import check_batch
+from gramfit.design.costs import check_batch, reserve_sums
 from gramfit.design.layout import Layout
 from gramfit.design.levels import Design, graded_is_better
 from gramfit.model.batch import assess
@@ -62,9 +62,9 @@ def roll(
     pivots = _pivots(starts, stops)
     stretches = list(_stretches(pivots, _STRETCH_BYTES // (16 * len(layout.keys) ** 2) + 1))
     longest = max((part.stop - part.start for part in stretches), default=0)
-    check_batch(
-        len(layout.keys), len(starts), min(len(stretches), threads()) * 2 * longest, limits, _REMEDY
-    )
+    at_once = min(len(stretches), threads())
+    check_batch(len(layout.keys), len(starts), at_once * 2 * longest, limits, _REMEDY)
+    reserve_sums(len(layout.keys), solves=at_once + 1)
     windows = (np.array([starts[part], pivots[part], stops[part]]) for part in stretches)
     for part, found in zip(
         stretches, ordered_map(partial(_fits, designs, block), windows), strict=True

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
+from gramfit.design.costs import reserve_sums
 from gramfit.design.formula.algebra import parse_formula
 from gramfit.design.formula.expression import written
 from gramfit.design.specification import Specification
@@ -72,7 +73,9 @@ def compare(options: CompareOptions, dataset: Dataset, limits: Limits) -> Compar
         for index, plan in enumerate(plans):
             with _in_formula(index):
                 plan, data = prepared(plan._replace(needs_rows=False), table, limits, cleanup)
-                work += len(data.sums.layout.keys) ** 3
+                size = len(data.sums.layout.keys)
+                reserve_sums(size, solves=2)  # the fit before is still held
+                work += size**2 * (3 * size + data.tally.rows // 4)
                 limits.check_work(work, "Compare fewer formulas.")
                 fit, model = _compared(plan, data, index, notices)
                 if before is not None:

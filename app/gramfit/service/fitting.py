@@ -4,20 +4,23 @@ from contextlib import ExitStack, closing
 from dataclasses import asdict
 from typing import Any
 
+from gramfit.design.costs import reserve_sums
 from gramfit.design.levels import Design, designs_of
 from gramfit.errors import Notice
 from gramfit.model.batch import Assessed, assess
+from gramfit.model.contrasts import reserve_contrasts
 from gramfit.model.design_data import DesignData, design_data
 from gramfit.model.learning import learnt
 from gramfit.model.queries import NO_QUERIES
 from gramfit.model.residuals import Examined, examined
+from gramfit.model.selection import BLOCK_VALUES
 from gramfit.model.spool import Replayed
 from gramfit.model.summing import Sums
 from gramfit.model.validation import by_folds
 from gramfit.reporting.answers import answers, batch_answers
 from gramfit.reporting.fit_reply import report, reports, with_tally
 from gramfit.reporting.model_document import model_document
-from gramfit.reporting.questions import add_answers
+from gramfit.reporting.questions import NO_INQUIRY, add_answers
 from gramfit.reporting.sections import add_sections, values_in_reply
 from gramfit.reporting.warnings import warnings_of
 from gramfit.runtime.job import raise_if_cancelled, reserve
@@ -31,8 +34,10 @@ from gramfit.table import Blocks
 
 # Beyond this, solving a second time if there is something to explain costs more than is saved.
 _NARROW = 24
-# A fit that is made by itself counts as this much work, and its reply as this much memory.
-_FIT_STEPS, _FIT_BYTES = 1_000_000, 7000
+# A fit that is made by itself counts as this much work for each variable.
+_VARIABLE_STEPS = 200_000
+# Its reply as Python objects, with a warning.
+_FIT_BYTES = 7000
 
 
 def fit(options: FitOptions, dataset: Dataset, limits: Limits) -> FitReply:
@@ -53,6 +58,7 @@ def prepared(
 ) -> tuple[Plan, DesignData]:
     """Learn what the model leaves to the data, and sum the rows. They last as long as `cleanup`."""
     if plan.spec.lessons:
+        reserve_sums(len(plan.spec.variables), BLOCK_VALUES)
         table = table if table.rereadable else cleanup.enter_context(closing(Replayed(table)))
         plan = plan._replace(spec=learnt(plan.spec, table, plan.rules, limits))
     keep = cleanup if plan.needs_rows else None
@@ -78,7 +84,9 @@ def check_size(
 ) -> int:
     """Refuse fits whose replies are too long. Return their values, with those `before` them."""
     values = before + values_in_reply(plan.spec, sums, plan.include, plan.asked, rows, fits)
-    values += fits * plan.inquiry.values(sums.levels)
+    if plan.inquiry != NO_INQUIRY:
+        values += fits * plan.inquiry.values(sums.levels)
+        reserve_contrasts(len(sums.layout.keys), len(sums.layout.keys))
     limits.check_reply(
         values,
         "Ask for less in include." if fits == 1 else "Send fewer groups, or ask less of each.",
@@ -93,9 +101,11 @@ class ReplyBudget:
     def __init__(self, limits: Limits, values: int = 0) -> None:
         self._limits, self._values, self._fits = limits, values, 0
 
-    def check_fits(self, count: int) -> None:
+    def check_fits(self, plan: Plan, count: int) -> None:
         """Refuse too many fits, before the first is made."""
-        self._limits.check_work(count * _FIT_STEPS, "Ask for fewer fits at once.")
+        size = len(plan.spec.variables)
+        steps = count * (_VARIABLE_STEPS * size + size**3)
+        self._limits.check_work(steps, "Ask for fewer fits at once, or fit fewer terms.")
 
     def spend(self, plan: Plan, sums: Sums, rows: int, fits: int) -> None:
         """Count the replies to some fits, which have so many rows together."""

@@ -99,7 +99,7 @@ def _each_by_itself(
     budget = ReplyBudget(limits, check_keys(by, tables.keys, limits))
     asked_of = queries_by_group(plan.asked, options, by, tables.keys, limits)
     entries: list[Group] = [{"key": dict(zip(by, key, strict=True))} for key in tables.keys]
-    budget.check_fits(len(entries))
+    budget.check_fits(plan, len(entries))
     for group, entry in enumerate(entries):
         try:
             own, rules = tables.table_of(group)

@@ -6,9 +6,10 @@ from contextlib import ExitStack, suppress
 import numpy as np
 
 from gramfit.arrays import Floats, Ints
-from gramfit.design.blocks import labels_of, numbering
+from gramfit.design.blocks import labels_of
 from gramfit.design.formula.expression import oscillates, written
 from gramfit.design.formula.inversion import invert
+from gramfit.design.runs import numbering
 from gramfit.design.specification import Specification
 from gramfit.errors import GramfitError
 from gramfit.model.fit import Fit

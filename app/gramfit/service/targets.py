@@ -74,7 +74,7 @@ def fit_targets(options: TargetsOptions, dataset: Dataset, limits: Limits) -> Ta
         sound = [name for name in plain if name not in errors]
         formula_of = template.of if template else None
         fits.update(_together(first, table, sound, formula_of, budget, limits))
-    budget.check_fits(len(targets) - len(fits))
+    budget.check_fits(first, len(targets) - len(fits))
     entries: list[Target] = [{"target": name} for name in targets]
     for name, entry in zip(targets, entries, strict=True):
         try:

@@ -19,6 +19,7 @@ from gramfit.readers.streams import unreadable
 
 FRAME_VALUES = 2**21
 FEWEST_ROWS = 4096
+_FLOAT64 = pa.float64()
 # What pandas and Dask call an index that has no name.
 _UNNAMED = re.compile(r"|__index_level_\d+__|__null_dask_index__|Unnamed: 0")
 # What fastparquet calls one. A column that is no index may have such a name too.
@@ -74,9 +75,10 @@ class Columnar:
                 )
                 raise GramfitError("invalid_data", detail, column=name)
             with reading("table"):
-                # The library trusts the offsets in what it reads.
-                table[name].validate(full=True)
-                return ArrowColumn(table[name])
+                values = table.column(name)
+                # The library trusts the offsets in what it reads, of which numbers have none.
+                values.validate(full=values.type != _FLOAT64)
+                return ArrowColumn(values)
 
         return Frame(first_row, table.num_rows, column)
 

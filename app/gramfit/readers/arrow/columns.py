@@ -28,14 +28,18 @@ class ArrowColumn:
     """Reads an Arrow array of any type as a column."""
 
     def __init__(self, values: Any) -> None:
-        if isinstance(values, pa.ChunkedArray):
+        if isinstance(values, pa.ChunkedArray) and values.num_chunks == 1:
+            values = values.chunk(0)
+        elif isinstance(values, pa.ChunkedArray):
             with _convertible(values):
-                values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
-        self._is_uuid = values.type == pa.uuid()
+                values = values.combine_chunks()
+        self._is_uuid = isinstance(values, pa.UuidArray)
         self._values = values.storage if isinstance(values, pa.ExtensionArray) else values
 
     def cells(self) -> Cells | Floats:
         """Return the values' meanings. A list, a struct or a duration has none as a number."""
+        if isinstance(self._values, pa.FloatingPointArray):
+            return ArrayColumn(floats_of(self._values)).cells()
         with _convertible(self._values):
             return self._cells()
 
@@ -52,8 +56,6 @@ class ArrowColumn:
 
     def _cells(self) -> Cells | Floats:
         values, kind = self._values, self._values.type
-        if _types.is_floating(kind):
-            return ArrayColumn(floats_of(values)).cells()
         if _types.is_integer(kind) or _types.is_boolean(kind) or _types.is_null(kind):
             return floats_of(values)
         if _types.is_decimal(kind):

@@ -67,7 +67,7 @@ class ArrayColumn:
     def cells(self) -> Cells | Floats:
         """Return the numbers, as cells only if one of them is infinite."""
         values = self._values.astype(np.float64, copy=False)
-        infinite = self._values.dtype.kind == "f" and np.isinf(values).any()
+        infinite = self._values.dtype.kind == "f" and np.count_nonzero(np.isinf(values))
         return number_cells(values) if infinite else values
 
     def labels(self) -> Labels:
