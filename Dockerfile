@@ -1,6 +1,6 @@
 # The default target is the service. `--target dask` adds Dask to it.
-# The base is any Debian-like image with Python 3.11 to 3.14 as python3, and its venv module.
-ARG BASE_IMAGE=python:3.13-slim-bookworm
+# The base is any Debian-like image with Python 3.14 as python3, and its venv module.
+ARG BASE_IMAGE=python:3.14-slim-trixie
 
 # hadolint ignore=DL3006
 FROM ${BASE_IMAGE} AS build

@@ -1,4 +1,5 @@
-PYTHON ?= python3
+PYTHON_VERSION := $(shell cat .python-version)
+PYTHON ?= python$(PYTHON_VERSION)
 VENV ?= .venv
 BIN := $(VENV)/bin
 
@@ -19,7 +20,7 @@ test: $(VENV)/.installed-test
 test-bounds: $(VENV)/.installed-test
 	NUMBA_BOUNDSCHECK=1 GRAMFIT_CACHE_DIR=$(abspath $(VENV))/bounds-cache $(BIN)/pytest $(KERNEL_TESTS)
 
-# Needs Node.js and npm.
+# Needs Node.js 26 and npm.
 clients: $(VENV)/.installed-test $(TOOLS)/.installed
 	$(BIN)/pytest tests/clients/generate_and_use.py
 
@@ -40,7 +41,7 @@ bench: $(VENV)/.installed-bench
 
 # The image's dependencies, and what Dask adds to them. Needs uv.
 PIN := uv pip compile --quiet --universal --generate-hashes --no-header --no-annotate \
-	--python-version 3.11 pyproject.toml
+	--upgrade --python-version $(PYTHON_VERSION) pyproject.toml
 pins:
 	$(PIN) -o requirements.txt
 	$(PIN) --extra dask --constraints requirements.txt -o requirements-dask.txt \

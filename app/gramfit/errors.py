@@ -74,7 +74,7 @@ class GramfitError(Exception):
     def __reduce__(self) -> tuple[object, ...]:
         return GramfitError, (self.code, self.detail), {"place": self.place}
 
-    def at(self, **place: Unpack[Place]) -> "GramfitError":
+    def at(self, **place: Unpack[Place]) -> GramfitError:
         """Add to the error's place, and return the error so that it can be raised."""
         self.place.update(place)
         return self

@@ -46,7 +46,7 @@ class Labels(NamedTuple):
     codes: Ints  # into `levels`; -1 where missing
     levels: Sequence[str]
 
-    def renamed(self, names: Sequence[str | None]) -> "Labels":
+    def renamed(self, names: Sequence[str | None]) -> Labels:
         """Give each level a new name. Those of one name are joined, and None is missing."""
         levels = [name for name in dict.fromkeys(names) if name is not None]
         if len(levels) == len(names):

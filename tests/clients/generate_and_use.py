@@ -33,5 +33,7 @@ def test_typescript(server, tmp_path):
     run("npm", "ci", "--ignore-scripts", cwd=tmp_path)
     schema = f"{server.url}/openapi.json"
     run(tools / "openapi-typescript", schema, "--output", "gramfit.d.ts", cwd=tmp_path)
-    run(tools / "tsc", "--strict", "--module", "nodenext", "use_client.ts", cwd=tmp_path)
-    run("node", "use_client.js", server.url, cwd=tmp_path)
+    run(
+        tools / "tsc", "--strict", "--noEmit", "--module", "nodenext", "use_client.ts", cwd=tmp_path
+    )
+    run("node", "use_client.ts", server.url, cwd=tmp_path)

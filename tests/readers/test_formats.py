@@ -62,7 +62,8 @@ def test_files_of_different_formats_are_one_table():
     edges = [0, 4, *range(8, 26, 2), 30]
     parts = [{k: v[start:stop] for k, v in TABLE.items()} for start, stop in pairwise(edges)]
     reply = fit_file(
-        *map(lambda write, part: write(part), WRITERS.values(), parts), formula=FORMULA
+        *map(lambda write, part: write(part), WRITERS.values(), parts, strict=False),
+        formula=FORMULA,
     )
     assert_same(numbers_of(reply), wanted(formula=FORMULA))
     assert "row 3 of part1" not in reply["warnings"][0]["message"]

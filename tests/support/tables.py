@@ -39,7 +39,7 @@ def as_csv(table, separator=",", **spellings):
     def spelled(name, value):
         return "" if value is None else spellings.get(name, str)(value)
 
-    rows = [map(spelled, table, row) for row in rows_of(table)]
+    rows = [map(spelled, table, row, strict=False) for row in rows_of(table)]
     return "".join(separator.join(row) + "\n" for row in [table, *rows])
 
 

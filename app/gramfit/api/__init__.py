@@ -6,7 +6,7 @@ if TYPE_CHECKING:
     from fastapi import FastAPI
 
 
-def create_app(**options: Any) -> "FastAPI":
+def create_app(**options: Any) -> FastAPI:
     """Return the service as a FastAPI application, configured by the GRAMFIT_* variables.
 
     It can be run by any ASGI server, or mounted in another application. `options` go to FastAPI,

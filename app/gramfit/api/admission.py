@@ -56,7 +56,7 @@ def overloaded(what: str) -> GramfitError:
 class _Waiter(NamedTuple):
     allowance: int
     since: float
-    turn: "asyncio.Future[AdmittedJob]"
+    turn: asyncio.Future[AdmittedJob]
 
 
 class Admission:
@@ -79,7 +79,7 @@ class Admission:
         """Say whether a request would be admitted at once."""
         return self._fits(allowance) and (not self.queue or self._may_overtake())
 
-    async def admit(self, allowance: int, again: bool = False) -> "AdmittedJob":
+    async def admit(self, allowance: int, again: bool = False) -> AdmittedJob:
         """Wait for a turn. A request that has given way comes `again`, and goes first."""
         if self.has_room(allowance):
             return self._start(allowance)
@@ -120,7 +120,7 @@ class Admission:
     def _may_overtake(self) -> bool:
         return monotonic() - self.queue[0].since < _OVERTAKEN_FOR * self.queue_seconds
 
-    def _start(self, allowance: int) -> "AdmittedJob":
+    def _start(self, allowance: int) -> AdmittedJob:
         with self.freed:
             # A running job may have grown since there was found to be room.
             allowance = min(allowance, self.memory - self.reserved)

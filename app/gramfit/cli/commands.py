@@ -168,7 +168,7 @@ def _models_in(path: str) -> Any:
             fitted = (group for group in document["groups"] if "fit" in group)
             return [{"key": group["key"], "model": group["fit"]["model"]} for group in fitted]
         return document["model"] if "coefficients" in document else document
-    except (KeyError, TypeError):
+    except KeyError, TypeError:
         fail(f"{path} has no model. Fit with --include model.")
 
 

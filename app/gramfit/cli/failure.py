@@ -33,7 +33,7 @@ def report_score(score: Mapping[str, Any] | None) -> None:
         click.echo(f"gramfit: score: {', '.join(figures)}", err=True)
 
 
-def settings_or_exit(**flags: Any) -> "Settings":
+def settings_or_exit(**flags: Any) -> Settings:
     """Return the settings, in which a flag that was given wins over its variable."""
     import pydantic
 

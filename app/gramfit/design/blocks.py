@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,8 +18,6 @@ from gramfit.errors import GramfitError, Place, described, quoted
 from gramfit.runtime.jit import kernel
 from gramfit.solver.products import NO_LOWS, NO_WEIGHTS
 from gramfit.table import Block, Fault, Labels, Numbers
-
-Result = TypeVar("Result")
 
 _NO_CODES = np.empty((0, 0), np.int64)
 
@@ -65,7 +63,7 @@ def _part(block: Block, start: int, stop: int) -> Block:
     return Block(block.first_row + start, stop - start, numbers, labels, locate, faults)
 
 
-def _moved(of_row: Callable[[int], Result], start: int, row: int) -> Result:
+def _moved[Result](of_row: Callable[[int], Result], start: int, row: int) -> Result:
     return of_row(start + row)
 
 

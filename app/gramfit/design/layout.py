@@ -135,13 +135,13 @@ class Layout:
         columns: Ints = np.ascontiguousarray(levels.T @ self._strides.T + self._offsets)
         return columns
 
-    def positions_in(self, wider: "Layout", levels: Sequence[Sequence[int]]) -> Ints:
+    def positions_in(self, wider: Layout, levels: Sequence[Sequence[int]]) -> Ints:
         """Locate these columns in a layout that numbers each category's levels as given."""
         moved = ((m, tuple((c, levels[c][level]) for c, level in cell)) for m, cell in self.keys)
         return np.array([wider._index[key] for key in moved])
 
     def renamed_in(
-        self, other: "Layout", variables: Sequence[int], categories: Sequence[int]
+        self, other: Layout, variables: Sequence[int], categories: Sequence[int]
     ) -> Ints:
         """Locate these columns in a layout that numbers variables and categories as given."""
         keys = (

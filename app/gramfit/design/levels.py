@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from decimal import Decimal
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,7 +22,6 @@ from gramfit.runtime.limits import Limits
 from gramfit.table import respellings
 
 Levels = tuple[tuple[str, ...], ...]
-Item = TypeVar("Item")
 
 # Text with this many levels per row is an identifier, unless the table is tiny.
 _IDENTIFIER_SHARE = 0.9
@@ -48,7 +47,7 @@ class Design(NamedTuple):
         reported = self.coding.reported
         return np.arange(len(self.names)) if reported is None else reported
 
-    def in_order(self, items: list[Item]) -> list[Item]:
+    def in_order[Item](self, items: list[Item]) -> list[Item]:
         """Put a list with an item for each column in the model's own order."""
         return items if self.coding.reported is None else [items[i] for i in self.order]
 

@@ -30,7 +30,7 @@ class Periods:
             values = block.numbers[name].values
             self._add(name, period, values[~np.isnan(values)])
 
-    def merge(self, other: "Periods") -> None:
+    def merge(self, other: Periods) -> None:
         """Take in what has been seen of other rows."""
         for key in list(self._doubtful):
             if key in other._doubtful:

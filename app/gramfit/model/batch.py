@@ -74,7 +74,7 @@ class Shared(NamedTuple):
     verdict: Floats  # the fields of the first fit's
 
     @classmethod
-    def of(cls, design: Design) -> "Shared":
+    def of(cls, design: Design) -> Shared:
         """Return it unfilled."""
         return cls(room_to_share(len(design.names)), np.full(len(Verdict._fields), np.nan))
 

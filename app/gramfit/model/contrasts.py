@@ -177,4 +177,4 @@ class Contrasts:
             scaled = np.array([values, spreads, values - reach, values + reach])
         estimate, error, lower, upper = unscale_all(scaled, exponent).tolist()
         p = [t_p_value(own, float(covariance.df)) for own in t.tolist()]
-        return list(map(Estimate, estimate, error, t.tolist(), p, lower, upper))
+        return list(map(Estimate, estimate, error, t.tolist(), p, lower, upper, strict=True))

@@ -43,7 +43,7 @@ class DesignData(NamedTuple):
         assert self.rows is not None
         return (selected.rows for selected in self.rows() if selected.rows is not None)
 
-    def reweighted(self, step: Step, responses: int = 1) -> list["DesignData"]:
+    def reweighted(self, step: Step, responses: int = 1) -> list[DesignData]:
         """Sum the rows again, under the weights and the block of responses that `step` gives.
 
         The design is summed once for them all. The result has the sums of each response in turn,

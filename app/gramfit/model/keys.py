@@ -49,7 +49,7 @@ class KeyNumbers:
     def spelled(self) -> list[Key]:
         """Return each group's key."""
         levels = [[None, *known] for known in self._levels]
-        return [tuple(map(list.__getitem__, levels, key)) for key in self._numbers]
+        return [tuple(map(list.__getitem__, levels, key, strict=True)) for key in self._numbers]
 
 
 def refuse_missing_keys(block: Block, columns: Sequence[str]) -> None:

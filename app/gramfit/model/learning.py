@@ -55,7 +55,7 @@ class Lesson:
             self._counts += [] if counts is None else [counts]
             reserve(f"quantiles {id(self)}", 40 * sum(map(len, self._values)))
 
-    def merge(self, other: "Lesson") -> None:
+    def merge(self, other: Lesson) -> None:
         """Take in what has been seen of other rows."""
         self._blocks += other._blocks
         self._values += other._values

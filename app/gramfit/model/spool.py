@@ -4,18 +4,16 @@ import io
 import pickle
 import tempfile
 from collections.abc import Iterator, Sequence
-from typing import IO, Generic, NamedTuple, TypeVar
+from typing import IO, NamedTuple
 
 from gramfit.runtime.job import raise_if_cancelled, reserve
 from gramfit.table import Block, Blocks, Labels, Numbers, TimeUnit
-
-Item = TypeVar("Item")
 
 # Up to this many values are held in memory.
 HELD_VALUES = 2**23
 
 
-class Spool(Generic[Item]):
+class Spool[Item]:
     """Blocks of rows, which can be iterated any number of times until the spool is closed."""
 
     def __init__(self, purpose: str = "kept") -> None:

@@ -22,7 +22,7 @@ class Tally(NamedTuple):
     first_dropped: tuple[Place, ...] = ()
     gaps: Mapping[str, int] | None = None  # how many of them each column has no value in
 
-    def plus(self, other: "Tally") -> "Tally":
+    def plus(self, other: Tally) -> Tally:
         """Return the tally of these rows and the ones that follow them."""
         if not other.dropped:
             return Tally(self.rows + other.rows, *self[1:])
@@ -30,7 +30,7 @@ class Tally(NamedTuple):
         gaps = Counter(self.gaps) + Counter(other.gaps)
         return Tally(self.rows + other.rows, self.dropped + other.dropped, places, gaps)
 
-    def renamed(self, old: str, new: str) -> "Tally":
+    def renamed(self, old: str, new: str) -> Tally:
         """Return the tally of a table that has another name for one column."""
         if not self.gaps:
             return self

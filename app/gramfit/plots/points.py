@@ -56,7 +56,7 @@ def _draw_density(axes: Axes, x: Floats, y: Floats, levels: Ints) -> Ints:
     by_level = np.bincount(cells, minlength=int(np.prod(shape))).reshape(shape)
     counts = by_level.sum(axis=0)
     palette = np.array([to_rgb(colour_of(level)) for level in range(shape[0])])
-    depth = np.log(np.maximum(counts, 1)) / np.log(max(counts.max(), 2))
+    depth = np.log(np.maximum(counts, 1)) / np.log(max(int(counts.max()), 2))
     opacity = np.where(counts > 0, 0.2 + 0.7 * depth**2, 0.0)
     image = np.dstack([palette[by_level.argmax(axis=0)], opacity])
     drawn = axes.imshow(

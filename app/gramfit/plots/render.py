@@ -46,7 +46,7 @@ def render(scene: scenes.Scene, image: str) -> bytes:
         raise_if_cancelled()
         try:
             figure_of(scene).savefig(output, format=image, dpi=150, metadata=_METADATA[image])
-        except (ValueError, ArithmeticError, IndexError):
+        except ValueError, ArithmeticError, IndexError:
             detail = (
                 "The values are too near the ends of float64's range to be drawn. Change their "
                 "units."

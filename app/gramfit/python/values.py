@@ -152,6 +152,6 @@ def _by_way_of_arrow(column: Any) -> Any:
             values = pa.chunked_array(column)
         else:
             values = pa.array(column, from_pandas=True)
-    except (pa.ArrowException, ValueError, TypeError, OverflowError):
+    except pa.ArrowException, ValueError, TypeError, OverflowError:
         return plain(column)
     return Prepared(len(values), ArrowColumn(values))

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import count, islice
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,8 +26,6 @@ from gramfit.readers.cells.rules import CellRules
 from gramfit.readers.source import Frame, Source, Untyped, Wanted, WholeSource
 from gramfit.runtime.job import raise_if_cancelled, reserve
 from gramfit.table import Block, Fault, Kind, Labels, Numbers, Table, TimeUnit
-
-Result = TypeVar("Result")
 
 # After this many more frames, custom decides what no cell has. A stream need not be kept whole.
 _PATIENCE = 2
@@ -157,7 +155,7 @@ class Reader:
                 self._with_cells(page, name, partial(found.observe, frame=page.frame))
         return page
 
-    def _with_cells(
+    def _with_cells[Result](
         self, page: _Page, name: str, step: Callable[[Cells | Floats], Result]
     ) -> Result:
         """Take a step on a column's cells, and say where any cell is that it refuses."""

@@ -3,17 +3,14 @@
 import io
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from gramfit.readers.streams import Stream, temporary_file
-
-Bulk = TypeVar("Bulk")
-Note = TypeVar("Note")
 
 _IN_MEMORY = 4
 
 
-class ReplayBuffer(Generic[Bulk, Note]):
+class ReplayBuffer[Bulk, Note]:
     """A part is its bulk, which can be written as bytes, and a small note that stays in memory."""
 
     def __init__(

@@ -45,7 +45,7 @@ class _Bounded(io.RawIOBase):
         raise_if_cancelled()
         try:
             count: int = self._source.readinto(memoryview(buffer)[:CHUNK_BYTES])
-        except (gzip_ng.BadGzipFile, EOFError, zlib_ng.error):  # type: ignore[misc]
+        except gzip_ng.BadGzipFile, EOFError, zlib_ng.error:  # type: ignore[misc]
             raise unreadable("The body is not valid gzip, or is cut off") from None
         self._size += count
         self._limits.check_size(self._limit, self._size)

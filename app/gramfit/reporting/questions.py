@@ -137,7 +137,7 @@ def _means(
         notices.append(Notice("not_estimable", message))
     elif contrasts.fit.covariance.root is not None and any(map(math.isnan, adjusted)):
         notices.append(Notice("undefined", f"Tests of some differences are null: {_SINGULAR}."))
-    return list(map(_mean, levels, means)), [
+    return list(map(_mean, levels, means, strict=True)), [
         {
             "level": levels[later],
             "versus": levels[earlier],

@@ -3,10 +3,7 @@
 import threading
 from collections.abc import Callable
 from functools import lru_cache, wraps
-from typing import Any, ParamSpec, TypeVar, cast
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
+from typing import Any, cast
 
 MOST_BYTES = 24 * 2**20
 # What any entry takes, with its key.
@@ -33,7 +30,7 @@ class _Account:
 _ACCOUNT = _Account()
 
 
-def remembered(
+def remembered[**Arguments, Result](
     size_of: Callable[..., int],
 ) -> Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]:
     """Cache a function. `size_of` estimates an entry's bytes from its result and its arguments.

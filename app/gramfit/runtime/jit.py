@@ -1,7 +1,7 @@
 """A decorator for each kind of function that Numba compiles."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba import extending
@@ -9,7 +9,6 @@ from numba import extending
 from gramfit.runtime.kernel_cache import KernelCache, cache_root
 from gramfit.runtime.processors import choose_class
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 # A named tuple as a plain one, whose type Numba finds in half the time. Only small fits notice.
 Fields = tuple[Any, ...]
 
@@ -17,7 +16,9 @@ Fields = tuple[Any, ...]
 choose_class(cache_root())
 
 
-def _compiled(function: Function, entry_point: bool, counted: bool, **options: Any) -> Function:
+def _compiled[Function: Callable[..., Any]](
+    function: Function, entry_point: bool, counted: bool, **options: Any
+) -> Function:
     dispatcher: Any = numba.njit(  # type: ignore[call-overload]
         function,
         nogil=entry_point,
@@ -32,17 +33,17 @@ def _compiled(function: Function, entry_point: bool, counted: bool, **options: A
     return cast(Function, dispatcher)
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python calls. It runs without the GIL."""
     return _compiled(function, entry_point=True, counted=True)
 
 
-def allocating(function: Function) -> Function:
+def allocating[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that only compiled code calls, and that makes or is returned arrays."""
     return _compiled(function, entry_point=False, counted=True)
 
 
-def helper(function: Function) -> Function:
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a helper that only borrows arrays, and so need not count references to them.
 
     That counting is atomic, and would be half the time of a small solve.
@@ -50,12 +51,12 @@ def helper(function: Function) -> Function:
     return _compiled(function, entry_point=False, counted=False)
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a helper into its caller's inner loop, where a call would outweigh the work."""
     return _compiled(function, entry_point=False, counted=False, forceinline=True)
 
 
-def reduction(function: Function) -> Function:
+def reduction[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a helper whose sums, minima and maxima may run in any order, to vectorise.
 
     Never for double-double arithmetic, which reordering destroys.

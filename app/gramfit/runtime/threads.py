@@ -6,20 +6,16 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
 from functools import partial
 from itertools import chain, islice
-from typing import Generic, TypeVar
 
 from gramfit.runtime.job import raise_if_cancelled
 from gramfit.runtime.resources import threads
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 THREADS = threads()
 _POOL = ThreadPoolExecutor(THREADS, "gramfit-block")
 _PATIENCE_SECONDS = 0.5
 
 
-class Task(Generic[Result]):
+class Task[Result]:
     """Work that has been handed to the pool."""
 
     def __init__(self, work: Callable[[], Result]) -> None:
@@ -34,14 +30,16 @@ class Task(Generic[Result]):
         return self.future.result()
 
 
-def ordered_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def ordered_map[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Result]:
     """Do as `map` does, a few items ahead. The order is kept, so timing never moves an answer."""
     items = iter(items)
     first = list(islice(items, 2))
     return map(function, first) if len(first) < 2 else _in_parallel(function, first, items)
 
 
-def _in_parallel(
+def _in_parallel[Item, Result](
     function: Callable[[Item], Result], first: list[Item], items: Iterator[Item]
 ) -> Iterator[Result]:
     running: deque[Task[Result]] = deque()

@@ -1,9 +1,8 @@
 """What replies are made of. NaN in them is written as null."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, TypedDict
 
 from pydantic import ConfigDict, GetPydanticSchema, with_config
-from typing_extensions import TypedDict
 
 from gramfit.arrays import Floats, Ints, Mask
 

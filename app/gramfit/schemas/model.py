@@ -1,9 +1,8 @@
 """The model document. Its format is fixed: docs/model-document.md describes it."""
 
-from typing import Annotated, Any, Literal, NotRequired, get_type_hints
+from typing import Annotated, Any, Literal, NotRequired, TypedDict, get_type_hints
 
 from pydantic import ConfigDict, Field, ValidationError, WrapValidator, with_config
-from typing_extensions import TypedDict
 
 from gramfit.design.model_options import Curve
 from gramfit.readers.cells.columns import number_label

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import pydantic
 from pydantic.fields import FieldInfo
@@ -12,8 +12,6 @@ from gramfit.readers.json.document import decode
 from gramfit.schemas.model import FORMAT
 from gramfit.schemas.option_table import OPTIONS_OF
 from gramfit.schemas.options import Data, Options, conflict
-
-Model = TypeVar("Model", bound=Options)
 
 _DATA = frozenset(Data.model_fields)
 _MAY_BE_JSON = frozenset(
@@ -83,7 +81,9 @@ def _structured(name: str, text: str) -> Any:
         raise GramfitError("invalid_option", detail, option=name) from None
 
 
-def validate(model: type[Model], body: Mapping[str, Any], query: Mapping[str, Any]) -> Model:
+def validate[Model: Options](
+    model: type[Model], body: Mapping[str, Any], query: Mapping[str, Any]
+) -> Model:
     """Return a request from its body and its query. A null stands for an option's default."""
     if not (known := fields_of(model)).issuperset(body):
         body = _own(_respelled(body, known), known)

@@ -64,7 +64,7 @@ class Call(NamedTuple):
         """Return its name in Python and in the OpenAPI schema."""
         return self.path.removeprefix("/v1/").replace("/", "_")
 
-    def giving(self, media_type: str) -> "Call":
+    def giving(self, media_type: str) -> Call:
         """Return the call that answers in one of its media types."""
         if self.variants is None or media_type == self.media_types[0]:
             return self

@@ -120,7 +120,7 @@ def _results(
         future.release()
 
 
-def _surveyed(client: Any, shared: "_Shared", parts: list[_Part]) -> tuple["_Shared", list[_Part]]:
+def _surveyed(client: Any, shared: _Shared, parts: list[_Part]) -> tuple[_Shared, list[_Part]]:
     """Count the parts' rows and learn the model's constants, in a round each, if it needs them."""
     plan = shared.plan()
     if plan.spec.numbered or isinstance(plan.rules.folds, int):

@@ -36,7 +36,7 @@ from gramfit.service.dataset import Dataset
 from gramfit.service.plan import plan_for
 from gramfit.service.warm_up import warm_up
 from gramfit.solver.basis import Basis
-from gramfit.solver.factor import Elimination
+from gramfit.solver.factor import UNSHARED, Elimination
 from gramfit.solver.moments import Columns, Moments, empty_batch
 from gramfit.solver.solution import Coefficients, Solution, Squares, solve
 from gramfit.stats.verdict import verdict_on
@@ -116,7 +116,7 @@ def _compile_solver_part(function: Any, with_solution: bool) -> None:
     solution = Solution(
         Coefficients(f2, f1), f2, f1, i1, i1, squares, factor, f3, f2, f2, f2, f1, 0.0
     )
-    arguments = (solution, *model, True, True) if with_solution else (*model, f1, 0.0)
+    arguments = (solution, *model, True, True) if with_solution else (*model, f1, 0.0, UNSHARED)
     function.compile(tuple(map(numba.typeof, arguments)))
 
 

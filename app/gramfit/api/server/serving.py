@@ -54,7 +54,7 @@ def serve(settings: Settings) -> None:
         )
 
 
-def tuned_app() -> "ASGIApp":
+def tuned_app() -> ASGIApp:
     """Return one worker's application. Only a worker imports it, so the supervisor stays small."""
     from gramfit.api import create_app
     from gramfit.api.server.shortcut import Shortcut

@@ -32,7 +32,7 @@ class Expression(NamedTuple):
     """
 
     op: str
-    args: tuple["Expression", ...] = ()
+    args: tuple[Expression, ...] = ()
     text: str = ""
     value: float = 0.0
     constants: tuple[float | None, ...] = ()

@@ -58,7 +58,7 @@ class Node(NamedTuple):
     kind: str  # a rule's name, or a token's in lower case
     position: int
     text: str = ""  # a token's content, a call's name, or an operator for each operand
-    children: tuple["Node", ...] = ()
+    children: tuple[Node, ...] = ()
 
 
 def invalid(position: int, problem: str) -> GramfitError:

@@ -103,7 +103,7 @@ def _indices(schema: Any) -> tuple[set[str], dict[str, range]]:
             and index["name"] not in schema.names
         }
         return {*ranges, *(index for index in indices if isinstance(index, str))}, ranges
-    except (KeyError, TypeError, ValueError, OverflowError):
+    except KeyError, TypeError, ValueError, OverflowError:
         return set(), {}
 
 

@@ -42,7 +42,7 @@ class _Table(NamedTuple):
     def number(self, index: int, code: str) -> int:
         return 0 if (at := self.field(index)) is None else self.read(code, at)
 
-    def child(self, index: int) -> "_Table | None":
+    def child(self, index: int) -> _Table | None:
         return (
             None
             if (at := self.field(index)) is None

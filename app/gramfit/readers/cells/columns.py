@@ -139,7 +139,7 @@ class ListColumn:
         values = self._values
         try:
             return ArrayColumn(np.frombuffer(array("d", values))).cells()
-        except (TypeError, OverflowError):
+        except TypeError, OverflowError:
             types = set(map(type, values))
         if types & {list, dict} and types <= {list, dict, type(None)}:
             return cells_meaning(Meaning.OTHER, np.array([value is not None for value in values]))

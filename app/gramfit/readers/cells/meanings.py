@@ -43,7 +43,7 @@ class CellError(Exception):
         self.rows: Mask | None = None  # all with this fault, if the others make sense without them
 
     @classmethod
-    def in_rows(cls, rows: Mask, problem: str, option: str | None = None) -> "CellError":
+    def in_rows(cls, rows: Mask, problem: str, option: str | None = None) -> CellError:
         """Make the error for a fault that several cells share."""
         error = cls(int(rows.argmax()), problem, option=option)
         error.rows = rows

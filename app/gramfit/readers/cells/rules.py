@@ -24,7 +24,7 @@ class CellRules(NamedTuple):
         listed = self.na_values or ()
         return listed.get(column, ()) if isinstance(listed, Mapping) else listed
 
-    def among(self, names: Sequence[str]) -> "CellRules":
+    def among(self, names: Sequence[str]) -> CellRules:
         """Return the rules for a table that has only some of the columns."""
         if not self.na_values and not self.column_types:
             return self

@@ -77,7 +77,7 @@ def _text(cell: Any) -> str:
     return str(cell).lower() if type(cell) is bool else " ".join(str(cell).splitlines())
 
 
-def _arrays(sheet: Any) -> tuple["array[float]", "array[int]", list[str]]:
+def _arrays(sheet: Any) -> tuple[array[float], array[int], list[str]]:
     numbers, codes = array("d"), array("i")
     texts: dict[str, int] = {}
     rows = sheet.iter_rows(preserve_errors=True, empty_as_none=True)

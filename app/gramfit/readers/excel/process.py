@@ -141,7 +141,7 @@ def _expanded_size(data: memoryview, limits: Limits) -> int:
             # A member that is longer than it says fails its checksum.
             if archive.testzip() is None:
                 return size
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError):
+    except zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError:
         pass
     raise not_a_workbook()
 

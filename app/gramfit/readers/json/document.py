@@ -45,7 +45,7 @@ def decode(body: Body, bulk: Collection[str]) -> Any:
         # orjson keeps the last of a repeated key without a word.
         if (type(document) is dict and len(document) == members) or _members(document) == members:
             return _restored(document, text, arrays, bulk) if arrays else document
-    except (orjson.JSONDecodeError, _RepeatedKeyError):
+    except orjson.JSONDecodeError, _RepeatedKeyError:
         pass
     reserve("values", _OBJECT_BYTES * values + 3 * len(body))
     return _decode_carefully(body)
@@ -136,7 +136,7 @@ def _decode_carefully(body: Body) -> Any:
         elif error.msg == "Extra data" and error.colno == 1:
             problem += " For a record on each line, set Content-Type to application/x-ndjson."
         raise _malformed(problem) from None
-    except (UnicodeError, orjson.JSONEncodeError, RecursionError):
+    except UnicodeError, orjson.JSONEncodeError, RecursionError:
         raise _malformed("its text is not valid UTF-8.") from None
     return document
 

@@ -35,7 +35,7 @@ def numbers_in(text: memoryview, items: int, width: int) -> NDArray[Any] | None:
             return values
         # Whole numbers stay whole, for they may be identifiers of 19 digits.
         return _parsed(text, items, 0, "i")
-    except (ValueError, TypeError, RuntimeError):
+    except ValueError, TypeError, RuntimeError:
         return None
 
 
@@ -78,7 +78,7 @@ def _flat(parser: Any, text: bytes | memoryview, kind: str) -> NDArray[Any]:
         return np.frombuffer(parser.parse(text).as_buffer(of_type="i"), np.int64)
     try:
         return np.frombuffer(parser.parse(text).as_buffer(of_type="d"))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     # Python's json module writes NaN for a missing number.
     return _with_nulls(parser, bytes(text).replace(b"NaN", b"null"))
