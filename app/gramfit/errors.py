@@ -20,6 +20,7 @@ ErrorCode = Literal[
     "invalid_formula",
     "unknown_level",
     "invalid_model",
+    "not_converged",
     "unauthorized",
     "timeout",
     "internal_error",
@@ -37,6 +38,10 @@ WarningCode = Literal[
     "not_estimable",
     "weight_needed",
     "binary_target",
+    "separation",
+    "overdispersed",
+    "not_unique",
+    "not_comparable",
     "unknown_level",
     "undefined",
 ]
@@ -70,6 +75,9 @@ class GramfitError(Exception):
         self.code = code
         self.detail = detail
         self.place = place
+
+    def __str__(self) -> str:
+        return self.detail
 
     def __reduce__(self) -> tuple[object, ...]:
         return GramfitError, (self.code, self.detail), {"place": self.place}

@@ -4,12 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from typing import NamedTuple
 
+from gramfit.design.calendar import LEVELS
 from gramfit.design.formula.arithmetic import learns
 from gramfit.design.formula.expression import ROW, Expression, nodes, rewritten, written
 from gramfit.design.model_options import ModelOptions
 from gramfit.design.terms import Factor, bare_column
 from gramfit.errors import GramfitError, quoted
-from gramfit.table import Kind, TimeUnit, date_value
+from gramfit.table import SECONDS_IN, Kind, TimeUnit, date_value
 
 Terms = Sequence[tuple[Factor, ...]]
 
@@ -35,6 +36,13 @@ def bound(options: ModelOptions, left: Expression, terms: Terms) -> Bound:
     """
     kinds = kinds_of(options)
     model = Bound(left, [tuple(_by_kind(factor, kinds) for factor in term) for term in terms])
+    if options.target_levels is not None:
+        levels = (Expression("string", text=level) for level in options.target_levels)
+        model = model._replace(left=Expression("event", (left._replace(op="label"), *levels)))
+    if options.target_levels == ():
+        return _changed(model, partial(compared, kinds, options.time_unit))._replace(
+            lessons=(model.left,)
+        )
     if options.formula is None or all(base.op == "column" for base in _bases(model)):
         return model
     model = _changed(model, partial(compared, kinds, options.time_unit))
@@ -57,6 +65,10 @@ def bound(options: ModelOptions, left: Expression, terms: Terms) -> Bound:
 
 def compared(kinds: Mapping[str, Kind], time_unit: TimeUnit, node: Expression) -> Expression:
     """Make a comparison one of labels if it is of text, and read a text beside a date as a date."""
+    if node.op in LEVELS:
+        if kinds[node.args[0].text] is not Kind.DATE:
+            raise _refusal(node, "needs a column of dates. Compare the column itself.")
+        return node._replace(value=SECONDS_IN[time_unit])
     if node.op != "comparison":
         return node
     if any(side.op == "label" for side in node.args):
@@ -77,8 +89,16 @@ def _valued(
 ) -> Expression:
     if side.op != "string":
         return side
+    for part in (other.op for other in comparison.args if other.op in LEVELS):
+        if side.text not in LEVELS[part]:
+            raise _refusal(comparison, f"names no {part}. Write one of {', '.join(LEVELS[part])}.")
+        return side._replace(value=LEVELS[part].index(side.text) + (part != "hour"))
     if Kind.DATE not in kinds:
-        raise _refusal(comparison, "compares numbers with a text. Write a number, without quotes.")
+        problem = (
+            "compares numbers with a text. Write a number, without quotes. If the cells are "
+            "labels, say so with column_types."
+        )
+        raise _refusal(comparison, problem)
     if (value := date_value(side.text, time_unit)) is None:
         raise _refusal(comparison, 'compares dates with a text. Write it as "2026-03-04".')
     return side._replace(value=value)

@@ -1,6 +1,6 @@
 """Turns a table's rows into the variables of a model, a bounded block at a time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from gramfit.arrays import Floats, Ints, Mask
 from gramfit.design.calendar import calendar_labels
+from gramfit.design.formula.derivatives import has_parameter, program_of
 from gramfit.design.formula.evaluation import UndefinedError, evaluate
 from gramfit.design.formula.expression import columns_in, written
 from gramfit.design.formula.functions import FUNCTIONS
@@ -16,9 +17,13 @@ from gramfit.design.specification import Specification
 from gramfit.design.terms import Factor
 from gramfit.errors import GramfitError, Place, described, quoted
 from gramfit.runtime.jit import kernel
+from gramfit.runtime.job import reserve
 from gramfit.solver.products import NO_LOWS, NO_WEIGHTS
+from gramfit.solver.variables import INPUT_ROUNDING
 from gramfit.table import Block, Fault, Labels, Numbers
 
+# The relative error allowed to a derivative, which takes some dozens of float64 steps.
+_SLOPE_ROUNDING = 1e-14
 _NO_CODES = np.empty((0, 0), np.int64)
 
 
@@ -163,7 +168,9 @@ def design_block(
 def labels_of(spec: Specification, factor: Factor, block: Block) -> Labels:
     """Return a category's level in each row."""
     if factor.dated:
-        return calendar_labels(factor.function, block.numbers[factor.dated], spec.options.time_unit)
+        return calendar_labels(
+            factor.function, block.numbers[factor.dated], spec.options.time_unit, factor.zone
+        )
     labels = block.labels[factor.column]
     return labels.renamed([level.lower() for level in labels.levels]) if factor.function else labels
 
@@ -181,14 +188,44 @@ def _compute(
     typed, has_outcomes = len(spec.numeric), columns.keys() >= set(spec.outcomes)
     errors = np.empty((len(values) - typed, values.shape[1]))
     for expression, index in list(spec.variables.items())[typed:]:
-        # Rows to predict at have no responses.
+        # Rows to predict at have no target, and a parameter has no value before it is fitted.
         absent = not has_outcomes and not columns.keys() >= set(columns_in(expression))
-        if expression.op == "response" or absent:
+        if absent or (spec.function and has_parameter(expression)):
             values[index] = errors[index - typed] = 0.0
         else:
             values[index], errors[index - typed] = evaluate(expression, columns)
+    if spec.estimates:
+        linearise(spec, values, errors, spec.estimates)
+        if not has_outcomes:
+            values[spec.variables[spec.target]] = 0.0
     errors[~np.isfinite(errors)] = 0.0
     return errors
+
+
+def linearise(
+    spec: Specification, values: Floats, errors: Floats, parameters: Sequence[Any]
+) -> None:
+    """Fill in a nonlinear model's slopes, value and residual, and their errors.
+
+    Each parameter is a number, or has a value for each row.
+    """
+    assert spec.function is not None
+    assert spec.offset is not None
+    program, at, typed = (
+        program_of(spec.function, spec.parameters),
+        spec.variables,
+        len(spec.numeric),
+    )
+    first = at[spec.terms[0].factors[0].parts[0].powers[0][0]]
+    slopes, observed = values[first : first + len(parameters)], values[at[spec.left]]
+    values[at[spec.offset]] = program.run(
+        parameters, [values[at[part]] for part in program.data], slopes
+    )
+    with np.errstate(all="ignore"):
+        values[at[spec.target]] = observed - values[at[spec.offset]]
+        errors[first - typed :][: len(slopes)] = _SLOPE_ROUNDING * np.abs(slopes)
+        moved = sum(np.abs(slope * own) for slope, own in zip(slopes, parameters, strict=True))
+        errors[at[spec.target] - typed] = INPUT_ROUNDING * (np.abs(observed) + moved)
 
 
 def undefined(error: UndefinedError, place: Place) -> GramfitError:
@@ -199,6 +236,7 @@ def undefined(error: UndefinedError, place: Place) -> GramfitError:
         if op in FUNCTIONS
         else "the result is not a finite number"
     )
+    reason = "it has a third level" if op == "event" else reason
     if names := columns_in(error.expression):
         place["column"] = names[0]
     detail = (
@@ -240,3 +278,18 @@ def part_of(block: DesignBlock, rows: slice | Ints) -> DesignBlock:
         clusters=clusters and Labels(clusters.codes[rows], clusters.levels),
         usable=usable,
     )
+
+
+def joined_blocks(blocks: Iterable[DesignBlock]) -> DesignBlock:
+    """Join the blocks of a model that has no categories."""
+    parts: list[DesignBlock] = []
+    for block in blocks:
+        parts.append(block)
+        reserve("joined", 48 * sum(part.values.size for part in parts))
+    if len(parts) == 1:
+        return parts[0]
+    names = ("values", "lows", "errors", "weights", "counts")
+    arrays: Any = {
+        name: np.concatenate([getattr(part, name) for part in parts], -1) for name in names
+    }
+    return parts[0]._replace(**arrays, clusters=None, times=NO_LOWS, usable=None)

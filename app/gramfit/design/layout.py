@@ -68,8 +68,7 @@ def pieces_of(spec: Specification, most: int) -> tuple[Piece, ...] | None:
                     known[:] = [*(other for other in known if not other <= categories), categories]
                 if len(splits) > most:
                     return None
-    for response in spec.responses:
-        splits[(spec.variables[response],)] = [frozenset()]
+    splits[(spec.variables[spec.target],)] = [frozenset()]
     ordered = sorted(splits, key=len)
     return tuple(
         (monomial, tuple(sorted(split))) for monomial in ordered for split in splits[monomial]

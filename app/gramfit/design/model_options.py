@@ -4,7 +4,17 @@ from typing import Literal, NamedTuple
 
 from gramfit.table import Kind, TimeUnit
 
-Curve = Literal["linear", "exponential", "power", "logarithmic"]
+Curve = Literal[
+    "linear",
+    "exponential",
+    "power",
+    "logarithmic",
+    "logistic4",
+    "michaelis_menten",
+    "plateau",
+    "growth",
+    "sinusoid",
+]
 
 
 class ModelOptions(NamedTuple):
@@ -21,3 +31,6 @@ class ModelOptions(NamedTuple):
     kinds: tuple[tuple[str, Kind], ...] = ()  # of each column that is not a category by C()
     counted: bool = False  # a column said how often each row occurs
     learnt: tuple[float, ...] = ()  # centres, scales and knots, as `binding` takes them
+    parameters: tuple[str, ...] = ()  # of a nonlinear formula
+    # Of a binomial target that is text, with the event last. Empty until they are learnt.
+    target_levels: tuple[str, ...] | None = None

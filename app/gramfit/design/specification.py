@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from gramfit.design.binding import bound, kinds_of
-from gramfit.design.formula.algebra import expanded, parse_formula
+from gramfit.design.formula.algebra import Formula, expanded, parse_formula
+from gramfit.design.formula.derivatives import data_in
 from gramfit.design.formula.expression import (
     ROW,
     Expression,
@@ -18,6 +19,7 @@ from gramfit.design.formula.expression import (
 from gramfit.design.formula.factors import check_degree
 from gramfit.design.formula.inversion import is_invertible
 from gramfit.design.model_options import ModelOptions
+from gramfit.design.nonlinear import CURVES, function_of, function_of_one, linearised_terms
 from gramfit.design.terms import (
     Factor,
     Monomial,
@@ -49,8 +51,6 @@ class Specification:
     left: Expression  # as it was written
     offset: Expression | None
     target: Expression  # what least squares fits: the left side less the offset
-    # All that are summed beside the terms: the target alone, or a block that begins with it.
-    responses: tuple[Expression, ...]
     intercept: bool
     terms: tuple[Term, ...]
     inputs: tuple[str, ...]  # the predictor columns
@@ -66,11 +66,18 @@ class Specification:
     numbered: bool = False  # it uses row()
     learnt: tuple[Expression, ...] = ()  # the calls whose constants have come from the data
     lessons: tuple[Expression, ...] = ()  # those that are next. It cannot be fitted until none is
+    function: Expression | None = None  # the right side, if it is nonlinear
+    estimates: tuple[float, ...] = ()  # of its parameters, once it has been fitted
 
     @property
     def has_weights(self) -> bool:
         """Say whether the sums are weighted, as counts also make them."""
         return self.options.weighted or self.options.counted
+
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        """Return the names of a nonlinear model's parameters, which are its terms."""
+        return tuple(term.name for term in self.terms) if self.function else ()
 
     @property
     def columns(self) -> list[str]:
@@ -90,22 +97,17 @@ def specification_of(options: ModelOptions, limits: Limits) -> Specification:
     if options.formula is None:
         return _from_features(options, limits)
     formula = parse_formula(options.formula, limits)
-    intercept, terms = expanded(formula, options.features, options.time_unit)
+    intercept, terms = terms_of(formula, options)
     spec = specified(options, options.formula.strip(), formula.left, intercept, terms)
     return replace(spec, numbered=True) if formula.numbered else spec
 
 
-@remembered(lambda specs, *_: 200 * len(specs[1].variables))
-def with_responses(spec: Specification, count: int) -> tuple[Specification, Specification]:
-    """Return the model with weights, and that model for a block of responses.
-
-    An estimator gives the responses' values, as the last variables.
-    """
-    responses = tuple(Expression("response", text=str(index + 1)) for index in range(count))
-    variables = {variable: i for i, variable in enumerate([*spec.variables, *responses])}
-    weighted = replace(spec, options=spec.options._replace(weighted=True))
-    block = replace(weighted, target=responses[0], responses=responses, variables=variables)
-    return weighted, block
+def terms_of(formula: Formula, options: ModelOptions) -> tuple[bool, Sequence[tuple[Factor, ...]]]:
+    """Return whether a formula has an intercept, and its terms."""
+    if not options.parameters:
+        return expanded(formula, options.features, options.time_unit)
+    function = function_of(formula.right, options.parameters)
+    return False, linearised_terms(function, formula.left, options.parameters)
 
 
 def check_width(columns: int, limits: Limits, what: str) -> None:
@@ -145,6 +147,11 @@ def _from_features(options: ModelOptions, limits: Limits) -> Specification:
         )
         raise GramfitError("invalid_option", detail, option="curve")
     target = column(options.target)
+    if curve in CURVES:
+        text, parameters = CURVES[curve]
+        function = function_of_one(text, parameters, options.features[0])
+        slopes = linearised_terms(function, Expression("number"), parameters)
+        return specified(options, f"{written(target)} ~ {written(function)}", target, False, slopes)
     if curve in ("exponential", "power"):
         target = Expression("log", (target,))
     terms, spelled = [], [] if options.intercept else ["0"]
@@ -180,7 +187,9 @@ def specified(
     factors = list(dict.fromkeys(factor for term in terms for factor in term))
     categories = [factor for factor in factors if not factor.parts]
     bases = [base for factor in factors for part in factor.parts for base, _ in part.powers]
-    bases += [target] if offset is None else [offset, target]
+    bases += [target] if offset is None else [left, offset, target]
+    function = offset.args[0] if offset is not None and offset.op == "curve" else None
+    bases[:0] = data_in(function) if function else ()
     leaves = {(node.op, node.text): None for base in bases for node in nodes(base)}
     compared = [name for op, name in leaves if op == "label"]
     numeric = [
@@ -196,7 +205,6 @@ def specified(
         left=left,
         offset=offset,
         target=target,
-        responses=(target,),
         intercept=intercept,
         terms=coded_terms(terms, intercept),
         inputs=tuple(inputs),
@@ -210,4 +218,5 @@ def specified(
         invertible=is_invertible(left),
         learnt=learnt,
         lessons=lessons,
+        function=function,
     )

@@ -25,6 +25,7 @@ class Factor(NamedTuple):
     baseline: str | None = None
     declared: bool = False  # a category by C(), not by holding text
     function: str = ""  # what makes a category's labels of its column: lower, or a calendar's
+    zone: str = ""  # of a calendar's function
     dated: str | None = None  # a column that must hold dates for the factor to have a meaning
     offset: bool = False  # its coefficient is fixed at 1
     by_part: bool = False  # an analysis of variance has a row for each part

@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from gramfit.design.levels import Design
+from gramfit.estimators import Estimator
 from gramfit.model.design_data import DesignData
 from gramfit.model.fit import Fit, solution_of, solved
 from gramfit.model.residuals import influences
@@ -20,27 +21,25 @@ from gramfit.stats.verdict import has_far_point
 
 
 @dataclass(frozen=True)
-class LeastSquares:
+class LeastSquares(Estimator):
     """The normal equations, solved once. The covariance is σ²(X'WX)⁻¹, on n − rank df."""
 
-    needs_rows: ClassVar[bool] = False
     batched: ClassVar[bool] = True
 
     def fit(self, data: DesignData) -> Fit:
         """Fit from the sums. The rows are consulted only if a far point hides the residuals."""
         (design, solution), moments = solved(data), data.sums.moments
-        fit = _fit_of(design, moments, solution)
+        fit = fit_of(design, moments, solution)
         columns, basis = design.layout.columns, design.coding.basis
         if not fit.df_residual or not has_far_point(solution, columns, basis, moments):
             return fit
         if data.rows is None:
-            return _fit_of(design, moments, solution, sigma=math.nan)
+            return fit_of(design, moments, solution, sigma=math.nan)
         return _with_residuals_of_rows(fit, data)
 
 
-def _fit_of(
-    design: Design, moments: Moments, solution: Solution, sigma: float | None = None
-) -> Fit:
+def fit_of(design: Design, moments: Moments, solution: Solution, sigma: float | None = None) -> Fit:
+    """Return the fit of solved normal equations. By default sigma is from their residuals."""
     df = max(moments.n - len(solution.kept), 0)
     if sigma is None:
         sigma = classical_sigma(solution.squares.residual, float(df))
@@ -54,7 +53,7 @@ def _with_residuals_of_rows(perfect: Fit, data: DesignData) -> Fit:
     design, moments = perfect.design, perfect.moments
 
     def fit_with(residual: float) -> Fit:
-        return _fit_of(design, moments, solution_of(design, moments, residual=residual))
+        return fit_of(design, moments, solution_of(design, moments, residual=residual))
 
     # Any residual above 0 keeps the solver from clearing small coefficients as noise.
     trial = fit_with(perfect.solution.factor.tolerances[RESPONSE] ** 2)

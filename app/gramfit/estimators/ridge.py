@@ -2,11 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
 from gramfit.errors import Notice
+from gramfit.estimators import Estimator
 from gramfit.model.design_data import DesignData
 from gramfit.model.fit import Fit, solution_of, solved
 from gramfit.solver.basis import RESPONSE
@@ -21,13 +21,10 @@ _BIASED = Notice(
 
 
 @dataclass(frozen=True)
-class Ridge:
+class Ridge(Estimator):
     """The normal equations with λ added to the diagonal, in the columns' own units."""
 
     ridge: float
-
-    needs_rows: ClassVar[bool] = False
-    batched: ClassVar[bool] = False
 
     def fit(self, data: DesignData) -> Fit:
         """Fit from the sums alone."""

@@ -22,6 +22,7 @@ from gramfit.solver.weights import COUNT, scale_of
 from gramfit.stats.fit_statistics import (
     STATISTICS,
     TABLE_ROWS,
+    CoefficientTable,
     fill_table,
     least_squares_statistics,
 )
@@ -103,6 +104,17 @@ def assess(
         *shared,
     )
     return Assessed(tables, summaries)
+
+
+def moved_to(assessed: Assessed, estimates: Floats) -> Assessed:
+    """Give fits of the distance from some estimates, (fits, columns), those estimates instead."""
+    table = CoefficientTable(*assessed.tables.transpose(1, 0, 2))
+    with np.errstate(all="ignore"):
+        reach, t = (table.ci_upper - table.ci_lower) / 2, estimates / table.std_error
+        moved = table._replace(
+            estimate=estimates, t_value=t, ci_lower=estimates - reach, ci_upper=estimates + reach
+        )
+    return assessed._replace(tables=np.stack(moved, axis=1))
 
 
 def answer(design: Design, batch: Moments, questions: Questions, confidence: float) -> Answers:

@@ -15,8 +15,8 @@ import numpy as np
 
 from gramfit.arrays import Floats, Ints
 from gramfit.model.fit import Fit
-from gramfit.runtime.job import raise_if_cancelled, reserve
-from gramfit.runtime.limits import Limits
+from gramfit.runtime.job import reserve
+from gramfit.runtime.limits import Limits, Work
 from gramfit.solver.basis import RESPONSE
 from gramfit.solver.contrasts import FIRST_DIRECTION, contrasts_of, orthonormalise
 from gramfit.solver.projection import ESTIMABLE_MARGIN, working_combinations
@@ -60,7 +60,7 @@ class Contrasts:
     """Evaluates rows on one fit, and counts that work against the limit."""
 
     def __init__(self, fit: Fit, limits: Limits) -> None:
-        self.fit, self._limits, self._steps = fit, limits, 0
+        self.fit, self.spend = fit, Work(limits, _REMEDY).spend
         solution = fit.solution
         self.size, self._rank = len(fit.design.names), len(solution.kept)
         aliased = np.flatnonzero(~solution.factor.resolved[:RESPONSE])
@@ -82,16 +82,12 @@ class Contrasts:
         parent, variable = self.fit.design.layout.columns.products[product].tolist()
         return self._product(parent) * Fraction(self.fit.moments.summary[ORIGIN, variable])
 
-    def spend(self, steps: int) -> None:
-        """Count work before it is done."""
-        raise_if_cancelled()
-        self._steps += steps
-        self._limits.check_work(self._steps, _REMEDY)
-
     def working(self, raw: Mapping[int, Fraction]) -> Row:
         """Rewrite a function of the raw coefficients as one of the working ones."""
         self.spend(_RATIONAL_STEPS * sum(len(self._uses[source]) for source in raw))
-        row: Row = {}
+        # A nonlinear fit's working coefficients are the distances from its estimates.
+        at = enumerate(self.fit.design.spec.estimates)
+        row: Row = {self.size: -sum((raw.get(j, 0) * Fraction(v) for j, v in at), Fraction(0))}
         for source, value in raw.items():
             for target, power, multiple in self._uses[source]:
                 part = value * multiple * self._product(power) if power else value

@@ -1,29 +1,26 @@
 """A model's rows as an estimator gets them: summed once, and there to be passed over again."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from gramfit.arrays import Floats, Ints
+from gramfit.arrays import Ints
 from gramfit.design.blocks import DesignBlock
-from gramfit.design.levels import check_levels
+from gramfit.design.levels import Levels, check_levels
 from gramfit.design.periods import Periods
-from gramfit.design.specification import Specification, with_responses
+from gramfit.design.specification import Specification
 from gramfit.model.folds import Folds, pooled
 from gramfit.model.selection import RowRules, Selected, read, select
 from gramfit.model.spool import Remembered, Spool
-from gramfit.model.summing import Sums, layout_for, merged, sums_of
+from gramfit.model.strips import LocalStrips, Strip, Strips, strip_of
+from gramfit.model.summing import Sums, merged, sums_of
 from gramfit.model.tally import Tally, no_rows
 from gramfit.runtime.limits import Limits
 from gramfit.runtime.threads import ordered_map
-from gramfit.solver.moments import narrow
-from gramfit.solver.variables import INPUT_ROUNDING
 from gramfit.table import Block, Blocks
 
-# From a block to its weights (rows,), all above 0, and its working responses (responses, rows).
-Step = Callable[[DesignBlock], tuple[Floats, Floats]]
+# Making a strip of so few rows takes as long as a pass over them.
+_FEW_ROWS = 10_000
 _NO_ROWS = Tally()
 
 
@@ -37,51 +34,34 @@ class DesignData(NamedTuple):
     # Each call begins a pass. None for a model document, a cluster, or a long stream read once.
     rows: Callable[[], Iterable[Selected]] | None = None
     folds: Sums | None = None  # a batch, if the rows were summed fold by fold
+    # Makes the strips of rows that are on a cluster, given the levels of them all.
+    elsewhere: Callable[[Levels], Strips] | None = None
 
     def blocks(self) -> Iterator[DesignBlock]:
         """Pass over the usable rows."""
         assert self.rows is not None
         return (selected.rows for selected in self.rows() if selected.rows is not None)
 
-    def reweighted(self, step: Step, responses: int = 1) -> list[DesignData]:
-        """Sum the rows again, under the weights and the block of responses that `step` gives.
+    @contextmanager
+    def strips(self) -> Iterator[Strips]:
+        """Make the rows ready for many passes."""
+        levels, layout, _ = self.sums
 
-        The design is summed once for them all. The result has the sums of each response in turn,
-        standing in for the target, so a fit of them is one of the model. `step` is
-        called on several threads.
-        """
-        weighted, joint = with_responses(self.spec, responses)
+        def sorted_afresh() -> Iterator[Strip]:
+            first = 0
+            for block in self.blocks():
+                yield strip_of(self.spec, layout, levels, block, first)
+                first += block.values.shape[1]
 
-        def summed(block: DesignBlock) -> Sums:
-            weights, values = step(block)
-            lows = (
-                np.vstack([block.lows, np.zeros(values.shape)]) if len(block.lows) else block.lows
-            )
-            errors = [*block.errors, *(INPUT_ROUNDING * np.abs(values))]
-            working = block._replace(
-                values=np.vstack([block.values, values]),
-                lows=lows,
-                errors=np.array(errors),
-                weights=np.array(weights, np.float64),
-            )
-            return sums_of(joint, working, self.limits)
-
-        total = None
-        for sums in ordered_map(summed, self.blocks()):
-            total = merged(joint, total, sums, self.limits) if total else sums
-        assert total is not None
-        alone = (_one(weighted, total, joint.variables[r], self.limits) for r in joint.responses)
-        return [DesignData(weighted, sums, self.limits) for sums in alone]
-
-
-def _one(spec: Specification, joint: Sums, response: int, limits: Limits) -> Sums:
-    """The sums of one response out of those of its block, with it in the target's place."""
-    variables = [response if v == spec.target else index for v, index in spec.variables.items()]
-    layout = layout_for(spec, joint.levels, joint.moments.rows, limits)
-    positions = layout.renamed_in(joint.layout, variables, range(len(joint.levels)))
-    moments = narrow(joint.moments, positions)
-    summary = moments.summary.take(variables, axis=1)
-    return Sums(joint.levels, layout, moments._replace(summary=summary))
+        if self.elsewhere is not None:
+            yield self.elsewhere(levels)
+        elif not levels and self.sums.moments.rows > _FEW_ROWS:
+            yield LocalStrips(sorted_afresh)
+        else:
+            with closing(Spool[Strip]("strips")) as spool:
+                for strip in sorted_afresh():
+                    spool.add(strip, strip.rows.values.size + strip.size)
+                yield LocalStrips(spool.__iter__)
 
 
 def design_data(

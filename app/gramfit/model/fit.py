@@ -1,9 +1,8 @@
 """A fit: what every estimator returns, and all that predictions, tests and replies see."""
 
 import math
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
-
-import numpy as np
 
 from gramfit.arrays import Floats
 from gramfit.design.blocks import DesignBlock
@@ -20,12 +19,25 @@ from gramfit.solver.solution import (
     Coefficients,
     Solution,
     solve,
-    unscale_all,
 )
 from gramfit.solver.variables import ORIGIN
+from gramfit.stats.families import Family
 from gramfit.stats.fit_statistics import FitStatistics
 from gramfit.stats.inference import Covariance, t_quantile
 from gramfit.stats.intervals import Margin
+
+
+class Particulars(NamedTuple):
+    """Where a fit differs from least squares, as those that iterate do."""
+
+    statistics: Mapping[str, float]  # those that apply to it, by their names in a reply
+    checked: Moments  # the moments that the rank check is of
+    findings: int  # which of the verdict's on those moments are true of this fit
+    family: Family | None = None
+    # Gives a block the weights and the response of the last normal equations, if they differ.
+    working: Callable[[DesignBlock], DesignBlock] | None = None
+    scatters: bool = False  # its residuals are those of least squares, with a spread of σ
+    unbounded: tuple[int, ...] = ()  # the columns that have no finite estimate
 
 
 class Fit(NamedTuple):
@@ -42,6 +54,22 @@ class Fit(NamedTuple):
     # The design's own least-squares solution, for the rank and conditioning check.
     rank_check: Solution
     notices: tuple[Notice, ...] = ()  # what the estimator has to say of it
+    own: Particulars | None = None
+
+    @property
+    def checked(self) -> Moments:
+        """Return the moments that the rank check is of."""
+        return self.own.checked if self.own else self.moments
+
+    @property
+    def family(self) -> Family | None:
+        """Return the distribution of the target, if it is not normal."""
+        return self.own.family if self.own else None
+
+    @property
+    def scatters(self) -> bool:
+        """Say whether a new observation has an interval of its own."""
+        return self.own.scatters if self.own else True
 
     @property
     def df_residual(self) -> float:
@@ -83,12 +111,6 @@ def projected(fit: Fit, projector: Projector, block: DesignBlock) -> Projection:
     """Apply a fit to rows whose levels it knows."""
     rows, order, _ = arrange(block, fit.design.layout, fit.design.levels)
     return project(projector, rows, order, in_full=True)
-
-
-def linear_predictor(fit: Fit, block: DesignBlock) -> Floats:
-    """Return Xβ for some rows, in the response's own units."""
-    fitted = projected(fit, projector_for(fit), block).fitted
-    return np.asarray(unscale_all(fitted[None], int(fit.solution.exponents[-1]))[0])
 
 
 def margin_of(fit: Fit, confidence: float) -> Margin:

@@ -1,6 +1,7 @@
 """Each group's rows as a table of its own, for models whose design depends on the group."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -34,7 +35,10 @@ class GroupTables:
 
         self.block = joined(map(noted, read(spec, table, rules, labels=by)))
         self.groups, self.keys = np.concatenate(parts), numbers.spelled()
-        self._rows = dict(rows_by(self.groups))
+
+    @cached_property
+    def _rows(self) -> dict[int, Ints]:
+        return dict(rows_by(self.groups))
 
     def table_of(self, group: int) -> tuple[Held, RowRules]:
         """Return a group's rows with the rules for them, or raise its error."""

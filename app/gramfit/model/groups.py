@@ -108,9 +108,7 @@ class Groups:
                 return None
             (block, rules), groups, within = take(block, rules, sound), groups[sound], within[sound]
             selected = select(self._spec, rules, block)
-        for group, some in rows_by(groups[selected.dropped]):
-            gaps = {name: rows[some] for name, rows in (selected.gaps or {}).items()}
-            found = tally_of(block, 0, selected.dropped[some], gaps)
+        for group, found in dropped_by_group(block, selected, groups):
             self.dropped[group] = self.dropped.get(group, Tally()).plus(found)
         if selected.rows is None:
             return None
@@ -151,6 +149,13 @@ class Groups:
         reserve("rows", 40 * int(self.sizes.sum()) * (len(block.values) + len(block.codes)))
         for group, rows in rows_by(groups):
             self.kept[group].append(Selected(0, len(rows), part_of(block, rows)))
+
+
+def dropped_by_group(block: Block, selected: Selected, groups: Ints) -> Iterator[tuple[int, Tally]]:
+    """Yield each group that has lost rows of a block, with a tally of those alone."""
+    for group, some in rows_by(groups[selected.dropped]):
+        gaps = {name: rows[some] for name, rows in (selected.gaps or {}).items()}
+        yield group, tally_of(block, 0, selected.dropped[some], gaps)
 
 
 def _padded(values: np.ndarray, size: int) -> np.ndarray:

@@ -31,6 +31,11 @@ def implying(spec: Specification, weights: object, asked: Queries) -> Queries:
 
 def with_implied_weights(fit: Fit, asked: Queries) -> Queries:
     """Return the queries with every weight filled in that their rule gives."""
+    if not fit.scatters:  # as if each were measured exactly
+        rows, targets = (
+            np.full(len(own), np.inf) for own in (asked.row_weights, asked.target_weights)
+        )
+        return asked._replace(row_weights=rows, target_weights=targets, weight_rule=None)
     if (rule := asked.weight_rule) is None:
         return asked
     spec, outcome = fit.design.spec, fit.design.spec.outcomes[0]

@@ -15,7 +15,9 @@ from gramfit.design.specification import Specification
 from gramfit.errors import GramfitError, Notice, listed, quoted
 from gramfit.model.fit import Fit, margin_of
 from gramfit.model.monotone_curve import linear_curve, read_back
+from gramfit.solver.solution import unscale
 from gramfit.solver.variables import MAXIMUM, MINIMUM
+from gramfit.stats.inference import root_exponent
 from gramfit.stats.intervals import Line, fill_readings
 from gramfit.table import Numbers
 
@@ -58,6 +60,12 @@ def inverse_prediction(fit: Fit, targets: Floats, weights: Floats, confidence: f
     """Return (3, targets): x, lower and upper; not finite where there is none."""
     spec, summary, errors = fit.design.spec, fit.moments.summary, fit.covariance
     margin, scaled = margin_of(fit, confidence), on_fitted_scale(spec, targets)
+    if fit.family is not None:
+        with np.errstate(all="ignore"):
+            scaled = fit.family.predictor(scaled)
+        for entry in np.flatnonzero(~np.isfinite(scaled))[:1].tolist():
+            detail = f"Entry {entry} of solve_for is a mean that the family cannot have. Remove it."
+            raise GramfitError("invalid_value", detail, option="solve_for", row=entry)
     if errors.unknown is not None:
         margin = margin._replace(quantile=math.nan)
     with suppress(NotMonotoneError):
@@ -69,7 +77,7 @@ def inverse_prediction(fit: Fit, targets: Floats, weights: Floats, confidence: f
                 intervals, working, solution, summary, line, scaled, weights, margin, root
             )
             return to_predictor(spec, intervals, summary[[MINIMUM, MAXIMUM], 0])
-    scatters = fit.statistics.residual_std_error / np.sqrt(weights)
+    scatters = unscale(errors.sigma, root_exponent(fit.solution, fit.moments)) / np.sqrt(weights)
     try:
         return read_back(linear_curve(fit), summary, scaled, scatters, margin.quantile)
     except NotMonotoneError:

@@ -7,6 +7,7 @@ import numpy as np
 
 from gramfit.arrays import Floats
 from gramfit.design.blocks import DesignBlock
+from gramfit.design.formula.derivatives import data_in
 from gramfit.design.runs import arrange, numbering
 from gramfit.model.design_data import DesignData
 from gramfit.model.fit import Fit, projector_for
@@ -37,10 +38,12 @@ def lack_of_fit(fit: Fit, data: DesignData) -> LackOfFit:
     """Split the residual sum of squares into its parts between and within the design's points."""
     projector, parts = projector_for(fit), list[_Points]()
     for block in data.blocks():
+        keys = _keys(fit, block)
+        block = fit.own.working(block) if fit.own and fit.own.working else block
         rows, order, _ = arrange(block, fit.design.layout, fit.design.levels)
         residuals = residuals_of(projector, rows, order)
         weights = block.weights if len(block.weights) else np.ones(len(residuals))
-        each = _Points(_keys(fit, block), weights * fit.moments.weight_scale, residuals, 0.0)
+        each = _Points(keys, weights * fit.moments.weight_scale, residuals, 0.0)
         parts.append(_pooled([each]))
         reserve("replicates", sum(40 * (part.keys.size + 3 * len(part.means)) for part in parts))
     _, weights, means, within = _pooled(parts)
@@ -53,6 +56,8 @@ def lack_of_fit(fit: Fit, data: DesignData) -> LackOfFit:
 
 def _keys(fit: Fit, block: DesignBlock) -> Floats:
     used = sorted({v for column in fit.design.coding.columns for v in column.monomial})
+    if (function := fit.design.spec.function) is not None:
+        used = [fit.design.spec.variables[part] for part in data_in(function)]
     moves = zip(numbering(block.levels, fit.design.levels), block.codes, strict=True)
     levels = [np.array(moved)[codes] for moved, codes in moves]
     lows = block.lows[used] if len(block.lows) else ()

@@ -10,17 +10,22 @@ import numpy as np
 
 from gramfit.arrays import Floats
 from gramfit.design.formula.evaluation import where_defined
-from gramfit.design.formula.expression import Expression, written
+from gramfit.design.formula.expression import Expression, formula_name, written
+from gramfit.design.levels import in_level_order
 from gramfit.design.specification import Specification, specification_of
-from gramfit.errors import GramfitError, quoted
+from gramfit.design.terms import Factor
+from gramfit.errors import GramfitError, listed, quoted
 from gramfit.model.selection import RowRules, counts_in, read
 from gramfit.model.tally import Tally, no_rows
 from gramfit.runtime.job import reserve
 from gramfit.runtime.limits import Limits
+from gramfit.stats.quantiles import quantiles
 from gramfit.table import Block, Blocks
 
 # R moves a knot that falls on the boundary inwards, by this share of the way to the next.
 _SHOVE = 1 / 8
+# Of a target that has too many levels, in each block.
+_SHOWN = 5
 
 
 class Lesson:
@@ -34,9 +39,16 @@ class Lesson:
         self._keeps = None in call.constants[1:-1]
         self._values: list[Floats] = []
         self._counts: list[Floats] = []
+        self._levels: set[str] = set()
 
     def add(self, block: Block, counts: Floats | None) -> None:
         """Take in some rows, each of which occurs `counts` times."""
+        if self._call.op == "event":
+            codes, levels = block.labels[self._call.args[0].text]
+            self._levels.update(
+                levels[code] for code in np.unique(codes[codes >= 0])[:_SHOWN].tolist()
+            )
+            return
         values = where_defined(self._call.args[0], {**block.labels, **block.numbers})
         usable = ~np.isnan(values) & (True if counts is None else counts > 0)
         values, counts = values[usable], None if counts is None else counts[usable]
@@ -60,6 +72,21 @@ class Lesson:
         self._blocks += other._blocks
         self._values += other._values
         self._counts += other._counts
+        self._levels |= other._levels
+
+    def two_levels(self) -> tuple[str, ...]:
+        """Return the levels of a binomial target that is text."""
+        name = self._call.args[0].text
+        levels = in_level_order(self._levels, Factor(name))
+        if len(levels) != 2:
+            event = written(Expression("string", text=levels[-1][:60] if levels else "yes"))
+            detail = (
+                f"A binomial target has two levels, and column {quoted(name)} has "
+                f"{listed(levels)}. "
+                f"Say which is the event, as in I({formula_name(name[:100])} == {event}) ~ x."
+            )
+            raise GramfitError("invalid_value", detail, column=name)
+        return levels
 
     def constants(self) -> list[float]:
         """Return the constants that the call lacked, in order."""
@@ -100,15 +127,8 @@ class Lesson:
         )
         if not inside.any():
             return np.full(count, lower)
-        if not self._counts:
-            return np.quantile(values[inside], shares)
-        order = np.flatnonzero(inside)[np.argsort(values[inside])]
-        ends = np.cumsum(np.concatenate(self._counts)[order])
-        ranks = (ends[-1] - 1) * shares
-        below, above = (
-            values[order[np.searchsorted(ends, f(ranks), "right")]] for f in (np.floor, np.ceil)
-        )
-        return np.asarray(below + (above - below) * (ranks % 1))
+        counts = np.concatenate(self._counts)[inside] if self._counts else 1.0
+        return quantiles(values[inside], shares, counts)
 
 
 def lessons_of(
@@ -130,6 +150,10 @@ def lessons_of(
 
 def taught(spec: Specification, lessons: Sequence[Lesson], limits: Limits) -> Specification:
     """Return the model with the constants that its next lessons give."""
+    if spec.options.target_levels == ():
+        return specification_of(
+            spec.options._replace(target_levels=lessons[0].two_levels()), limits
+        )
     values = (value for lesson in lessons for value in lesson.constants())
     return specification_of(spec.options._replace(learnt=(*spec.options.learnt, *values)), limits)
 

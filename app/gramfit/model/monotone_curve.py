@@ -7,6 +7,7 @@ import numpy as np
 
 from gramfit.arrays import Floats
 from gramfit.design.blocks import stack
+from gramfit.design.formula.derivatives import has_parameter
 from gramfit.design.formula.evaluation import where_defined
 from gramfit.design.formula.expression import columns_in
 from gramfit.design.formula.inversion import NotMonotoneError
@@ -37,7 +38,7 @@ def linear_curve(fit: Fit) -> Curve:
 def _along(fit: Fit, projector: Projector, x: Floats) -> tuple[Floats, Floats]:
     spec, (values, spreads) = fit.design.spec, np.full((2, len(x)), np.nan)
     columns = {spec.inputs[0]: Numbers(x)}
-    own = (v for v in spec.variables if columns_in(v) == list(columns))
+    own = (v for v in spec.variables if columns_in(v) == list(columns) and not has_parameter(v))
     usable = np.flatnonzero(np.isfinite([where_defined(v, columns) for v in own]).all(axis=0))
     if len(usable):
         block, exponent = Block(0, len(x), columns, {}), int(fit.solution.exponents[-1])
@@ -54,6 +55,7 @@ def _along(fit: Fit, projector: Projector, x: Floats) -> tuple[Floats, Floats]:
     return values, spreads
 
 
+@np.errstate(all="ignore")
 def read_back(
     curve: Curve, summary: Floats, targets: Floats, scatters: Floats, quantile: float
 ) -> Floats:
@@ -95,8 +97,7 @@ def _root(function: Callable[..., Floats], a: Floats, b: Floats, *rest: Floats |
     # Loading this takes as long as a thousand small fits.
     from scipy.optimize.elementwise import find_root
 
-    with np.errstate(all="ignore"):
-        found = find_root(function, (np.minimum(a, b), np.maximum(a, b)), args=rest)
+    found = find_root(function, (np.minimum(a, b), np.maximum(a, b)), args=rest)
     return np.where(found.success, found.x, np.nan)
 
 
@@ -110,9 +111,8 @@ def _branch(curve: Curve, least: float, greatest: float) -> Floats:
     steps = sign * np.diff(values)
     if not (steps >= 0).all() or np.count_nonzero(steps) <= len(steps) // 8:
         raise NotMonotoneError
-    with np.errstate(all="ignore"):
-        below = _onwards(curve, least, least - span * _BEYOND, -sign)
-        above = _onwards(curve, greatest, greatest + span * _BEYOND, sign)
+    below = _onwards(curve, least, least - span * _BEYOND, -sign)
+    above = _onwards(curve, greatest, greatest + span * _BEYOND, sign)
     return np.concatenate([below[::-1], within, above])
 
 

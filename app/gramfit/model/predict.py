@@ -64,7 +64,7 @@ _REASONS: dict[Null, tuple[WarningCode, str]] = {
     Null.NOT_ESTIMABLE: (
         "not_estimable",
         "they break a dependency among the columns that held in all the fitted rows, so the data "
-        "says nothing about them. See conditioning.aliased",
+        "says nothing about them. See conditioning.aliased, or a warning of separation",
     ),
     Null.INCOMPLETE: ("undefined", "they have a missing value"),
     Null.LOST: (
@@ -81,10 +81,11 @@ _SHOWN = 8
 class Predictions(NamedTuple):
     """An entry for each row, in the target's own units."""
 
-    intervals: Floats  # (5, rows): the value, then the ends of its two intervals
+    intervals: Floats  # (5 or 3, rows): the value, then the ends of each interval that it has
     extrapolated: Mask
     mean: Floats | None  # for a logarithmic target
     nulls: NDArray[np.uint8]
+    linear: Floats | None = None  # for a family: the values on the link's scale
 
 
 class NullRows:
@@ -124,11 +125,33 @@ def observed(spec: Specification, block: Block) -> Floats:
     return where_defined(spec.left, {**block.labels, **block.numbers})
 
 
-def nothing_predicted(spec: Specification, rows: int, reason: Null) -> Predictions:
+def left_side_in_range(fit: Fit, block: Block) -> Floats:
+    """Return a family's target in rows that are to be scored, or refuse one that it cannot have."""
+    spec, family = fit.design.spec, fit.family
+    assert family is not None
+    y = where_defined(spec.left, {**block.labels, **block.numbers})
+    outside = (
+        (y < 0) | ((y > 1) & (family.name == "binomial")) | ((y == 0) & (family.name == "gamma"))
+    )
+    if spec.left.op == "event":
+        outside = np.isnan(y) & (block.labels[spec.outcomes[0]].codes >= 0)
+    if outside.any():
+        place = block.place(int(outside.argmax()))
+        detail = (
+            f"The target in {described(place)} is one that this {family.name} model cannot have. "
+            "Correct it, or leave it empty to predict the row without scoring it."
+        )
+        raise GramfitError("invalid_value", detail, **place).at(column=spec.outcomes[0])
+    return y
+
+
+def nothing_predicted(fit: Fit, rows: int, reason: Null) -> Predictions:
     """Return null predictions, to be filled in."""
-    is_logarithm = spec.invertible and log_of_base(spec.left)
+    is_logarithm = fit.scatters and fit.design.spec.invertible and log_of_base(fit.design.spec.left)
     mean, nulls = np.full(rows, np.nan) if is_logarithm else None, np.full(rows, reason, np.uint8)
-    return Predictions(np.full((5, rows), np.nan), np.zeros(rows, np.bool_), mean, nulls)
+    return Predictions(
+        np.full((5 if fit.scatters else 3, rows), np.nan), np.zeros(rows, np.bool_), mean, nulls
+    )
 
 
 def predict(fit: Fit, asked: Queries, confidence: float) -> Predictions:
@@ -143,8 +166,14 @@ def predict(fit: Fit, asked: Queries, confidence: float) -> Predictions:
     except GramfitError as error:
         raise in_option(error, asked.option) from None
     spec, weights = fit.design.spec, asked.row_weights
+    linear = None if fit.family is None else table[0, 0].copy()
+    if fit.family is not None:
+        with np.errstate(over="ignore"):
+            table = fit.family.mean(table)
     [intervals], means, [lost] = in_own_units(spec, table, weights, fit.has_inference)
     whole.nulls[lost & (whole.nulls == 0)] = Null.LOST
+    if not fit.scatters:
+        return Predictions(intervals[:3], extrapolated, None, whole.nulls, linear)
     return Predictions(intervals, extrapolated, None if means is None else means[0], whole.nulls)
 
 

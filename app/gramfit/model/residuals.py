@@ -6,24 +6,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gramfit.arrays import Floats
 from gramfit.design.blocks import DesignBlock, part_of
 from gramfit.errors import GramfitError, quoted
 from gramfit.model.design_data import DesignData
 from gramfit.model.fit import Fit, projected, projector_for
 from gramfit.model.lack_of_fit import LackOfFit, lack_of_fit
+from gramfit.model.residual_table import ResidualTable, empty_table, fill_rows
 from gramfit.model.selection import BLOCK_VALUES, RowRules
 from gramfit.model.validation import Validation, validation_of
 from gramfit.runtime.job import reserve
 from gramfit.runtime.threads import ordered_map
 from gramfit.solver.projection import Projector
-from gramfit.solver.solution import unscale_all
 from gramfit.stats.diagnostics import NO_TESTS, ResidualTally, ResidualTests
 from gramfit.stats.inference import ErrorKind, overall_f
 from gramfit.stats.influence import (
     Influence,
     LeftOut,
-    deletion_measures,
     in_time_order,
     influence_of,
 )
@@ -48,16 +46,6 @@ class ResidualWork(NamedTuple):
         return self.errors != "classical" or any(wanted)
 
 
-class ResidualTable(NamedTuple):
-    """An entry for each row of the table, NaN where the row was left out."""
-
-    fitted: Floats
-    residual: Floats
-    leverage: Floats
-    cooks_distance: Floats
-    studentized: Floats
-
-
 class Examined(NamedTuple):
     """A fit with the covariance that was asked for, and what else its residuals showed."""
 
@@ -76,7 +64,7 @@ def examined(fit: Fit, data: DesignData, rules: RowRules, work: ResidualWork) ->
     rank, sigma, rows = len(fit.solution.kept), fit.covariance.sigma, data.tally.rows
     sandwich = _sandwich(fit, rules, work)
     tests = ResidualTally(rank, sigma) if work.tests and sigma > 0 else None
-    table = np.full((len(ResidualTable._fields), rows), np.nan) if work.table else None
+    table = empty_table(fit, rows) if work.table else None
     reserve("directions", 160 * min(rows * (rank + 2), BLOCK_VALUES) + 32 * rank * work.lags)
     left_out = LeftOut() if work.leave_one_out else None
     parts = influences(fit, data)
@@ -90,10 +78,10 @@ def examined(fit: Fit, data: DesignData, rules: RowRules, work: ResidualWork) ->
             if gatherer is not None:
                 gatherer.add(influence)
         if table is not None:
-            table[:, influence.rows] = _table_of(fit, influence)
+            fill_rows(table, fit, influence)
     return Examined(
         _with_sandwich(fit, sandwich, work.errors),
-        None if table is None else ResidualTable(*table),
+        table,
         tests.tests() if tests else NO_TESTS,
         tuple(sandwich.forced_rows) if isinstance(sandwich, Heteroskedastic) else (),
         validation_of(fit, fit.moments.rows, left_out.squares) if left_out else None,
@@ -116,7 +104,7 @@ def _sandwich(fit: Fit, rules: RowRules, work: ResidualWork) -> Sandwich | None:
     if work.errors == "classical":
         return None
     if rules.cluster is not None:
-        return Clustered(rules.cluster, rank)
+        return Clustered(rules.cluster, rank, fit.scatters)
     if not fit.covariance.sigma > 0 or not rank:
         return None
     return (
@@ -129,10 +117,12 @@ def _with_sandwich(fit: Fit, sandwich: Sandwich | None, kind: ErrorKind) -> Fit:
         return fit
     covariance, statistics = fit.covariance._replace(kind=kind), fit.statistics
     if sandwich is not None:
-        covariance = sandwich.covariance(covariance, fit.moments.rows)
+        covariance = sandwich.covariance(covariance, fit.moments.rows, fit.df_residual)
     if covariance.root is not None and statistics.tested:
         statistics = statistics._replace(f_statistic=overall_f(fit.solution, covariance))
-    return fit._replace(covariance=covariance, statistics=statistics)
+    # Robust errors allow for what this warns of.
+    notices = tuple(notice for notice in fit.notices if notice.code != "overdispersed")
+    return fit._replace(covariance=covariance, statistics=statistics, notices=notices)
 
 
 def _checked_for_order(parts: Iterable[Influence], column: str) -> Iterator[Influence]:
@@ -169,22 +159,18 @@ def _parts(fit: Fit, data: DesignData) -> Iterator[tuple[int, DesignBlock]]:
 
 def _influence(fit: Fit, projector: Projector, part: tuple[int, DesignBlock]) -> Influence:
     first_row, block = part
-    size = block.values.shape[1]
-    rows = first_row + (np.arange(size) if block.usable is None else block.usable)
+    size, spec = block.values.shape[1], fit.design.spec
     counts = block.counts if len(block.counts) else np.ones(size)
-    weights = (block.weights / counts if len(block.weights) else counts) * fit.moments.weight_scale
+    weights = block.weights / counts if len(block.weights) else counts
+    given = block.values[spec.variables[spec.left]], weights
+    if fit.own is not None and fit.own.working is not None:
+        block = fit.own.working(block)
+        weights = block.weights / counts if len(block.weights) else counts
+    rows = first_row + (np.arange(size) if block.usable is None else block.usable)
+    weights = weights * fit.moments.weight_scale
     projection = projected(fit, projector, block)
-    if (offset := fit.design.spec.offset) is not None:
-        offsets = block.values[fit.design.spec.variables[offset]]
+    if (offset := spec.offset) is not None:
+        offsets = block.values[spec.variables[offset]]
         projection.fitted[:] += np.ldexp(offsets, -int(fit.solution.exponents[-1]))
     clusters, times = block.clusters, block.times
-    return influence_of(fit.solution, projection, rows, weights, counts, clusters, times)
-
-
-def _table_of(fit: Fit, influence: Influence) -> ResidualTable:
-    scaled = np.array([influence.fitted, influence.residuals])
-    fitted, residuals = unscale_all(scaled, int(fit.solution.exponents[-1]))
-    cooks, studentized = deletion_measures(
-        influence, fit.covariance.sigma, len(fit.solution.kept), fit.df_residual
-    )
-    return ResidualTable(fitted, residuals, influence.leverage, cooks, studentized)
+    return influence_of(fit.solution, projection, rows, weights, counts, given, clusters, times)

@@ -1,6 +1,6 @@
 """Decides which of a table's rows take part in a fit."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,9 +17,10 @@ from gramfit.design.blocks import (
 )
 from gramfit.design.costs import reserve_rows
 from gramfit.design.formula.evaluation import UndefinedError, evaluate, where_defined
-from gramfit.design.formula.expression import ROW, Expression, columns_in
+from gramfit.design.formula.expression import ROW, Expression, columns_in, number_text
 from gramfit.design.specification import Specification
-from gramfit.errors import GramfitError, described
+from gramfit.design.terms import term_name
+from gramfit.errors import GramfitError, described, quoted
 from gramfit.model.tally import Tally, tally_of
 from gramfit.solver.products import NO_WEIGHTS
 from gramfit.table import Block, Blocks, Numbers
@@ -32,6 +33,14 @@ FEWEST_ROWS = 4096
 _IN_HAND = 3
 # The sum of such counts over any table is still exact.
 _MOST_COUNTED = 1e12
+
+
+class Domain(NamedTuple):
+    """The values that an estimator can take of one variable."""
+
+    variable: int
+    allows: Callable[[Floats], Mask]
+    needs: str  # completes the refusal of any other, as in "is -1, but ..."
 
 
 class RowRules(NamedTuple):
@@ -47,6 +56,7 @@ class RowRules(NamedTuple):
     shared_numbers: tuple[str, ...] = ()
     shared_labels: tuple[str, ...] = ()
     rows_before: int = 0  # those of a saved model, or of earlier files
+    domains: tuple[Domain, ...] = ()
 
     @property
     def numbers(self) -> list[str]:
@@ -127,6 +137,8 @@ def select(spec: Specification, rules: RowRules, block: Block) -> Selected:
 
     def kept(usable: Ints | None) -> DesignBlock:
         rows = design_block(spec, block, values, usable, weights, rules.cluster, rules.order_by)
+        for domain in rules.domains:
+            _check_domain(spec, domain, rows, block)
         if not len(counts):
             return rows
         return rows._replace(counts=counts if usable is None else counts[usable])
@@ -143,6 +155,18 @@ def select(spec: Specification, rules: RowRules, block: Block) -> Selected:
         by_column["weights"] = np.isnan(rules.weights[block.first_row + dropped])
     some = kept(usable) if len(usable) else None
     return Selected(block.first_row, block.size, some, dropped, by_column)
+
+
+def _check_domain(spec: Specification, domain: Domain, rows: DesignBlock, block: Block) -> None:
+    values = rows.values[domain.variable]
+    if not (allowed := domain.allows(values)).all():
+        row, variable = int(allowed.argmin()), list(spec.variables)[domain.variable]
+        place = block.place(row if rows.usable is None else rows.usable.item(row))
+        value = number_text(values.item(row))
+        detail = (
+            f"{quoted(term_name(variable))} is {value} in {described(place)}, but {domain.needs}"
+        )
+        raise GramfitError("invalid_value", detail, **place).at(column=columns_in(variable)[0])
 
 
 def _lacking(block: Block, name: str) -> Mask:

@@ -57,11 +57,16 @@ def merged(spec: Specification, first: Sums, second: Sums, limits: Limits) -> Su
 
 def respelled(sums: Sums, known: Levels) -> Sums:
     """Return the sums with their levels spelled as the `known` ones are, ready to be merged."""
-    levels = []
-    for own, others in zip(sums.levels, known, strict=True):
+    return sums._replace(levels=spelled_like(sums.levels, known))
+
+
+def spelled_like(levels: Levels, known: Levels) -> Levels:
+    """Return each category's levels, spelled as the `known` ones are."""
+    found = []
+    for own, others in zip(levels, known, strict=True):
         spellings = respellings(own, others)
-        levels.append(tuple(spellings.get(level, level) for level in own))
-    return sums._replace(levels=tuple(levels))
+        found.append(tuple(spellings.get(level, level) for level in own))
+    return tuple(found)
 
 
 def united(spec: Specification, first: Levels, second: Levels) -> Levels:

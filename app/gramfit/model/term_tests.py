@@ -64,7 +64,10 @@ def _sources(design: Design) -> list[_Source]:
         if members not in found:
             is_share = any(isinstance(member, Part) for member in members)
             name = ":".join(member.name for member in members) if is_share else names[column.term]
-            found[members] = _Source(name, frozenset(members), [])
+            # A power contains the lower ones, so that no test depends on where x is counted from.
+            factors = zip(design.spec.terms[column.term].factors, members, strict=True)
+            lower = (f.parts[: f.parts.index(m)] for f, m in factors if isinstance(m, Part))
+            found[members] = _Source(name, frozenset(members).union(*lower), [])
         found[members].columns.append(index)
     return list(found.values())
 

@@ -10,6 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from gramfit.arrays import Floats
+from gramfit.plots.log_axis import in_logarithms, label_logarithms
 from gramfit.plots.points import colour_of, draw_cloud, marker_of
 from gramfit.plots.scenes import Cloud, Curve, FitScene
 from gramfit.plots.style import ACCENT, COLOURS, INK, MUTED, label, new_figure, percent
@@ -23,6 +24,7 @@ _BANDS = (("confidence", 1, 0.26), ("prediction", 3, 0.1))
 
 def draw_fit(scene: FitScene) -> Figure:
     """Draw the points with each curve and its bands, or with the diagonal if there is no curve."""
+    scene, zero = in_logarithms(scene) if scene.log_x else (scene, None)
     scene = _from_origins(scene)
     figure = new_figure(scene.title, 8, 5.2)
     axes = figure.add_subplot(xlabel=label(scene.x_name, 80), ylabel=label(scene.y_name, 50))
@@ -46,6 +48,8 @@ def draw_fit(scene: FitScene) -> Figure:
         calendar: Any = dates
         axes.xaxis.set_major_locator(locator := calendar.AutoDateLocator())
         axes.xaxis.set_major_formatter(calendar.ConciseDateFormatter(locator))
+    if scene.log_x:
+        label_logarithms(axes, zero)
     handles, names = zip(*key, strict=True)
     legend = figure.legend(
         handles, [""] * len(key), loc="outside lower center", ncols=min(len(key), 4)
@@ -73,7 +77,7 @@ def _draw_curves(axes: Axes, scene: FitScene) -> list[tuple[Any, str]]:
     for level, ((x, intervals), colour) in enumerate(zip(curves, colours, strict=True)):
         # Any more bands would hide each other.
         for name, row, opacity in _BANDS if len(colours) <= len(COLOURS) else ():
-            if np.isfinite(intervals[row : row + 2]).all(axis=0).any():
+            if row < len(intervals) and np.isfinite(intervals[row : row + 2]).all(axis=0).any():
                 style: dict[str, Any] = {"alpha": opacity, "lw": 0}
                 axes.fill_between(
                     x, *intervals[row : row + 2], color=colour, gid=f"{name}-{level}", **style
@@ -100,7 +104,7 @@ def _broken_at_poles(curve: Curve, height: float) -> Curve:
 def _from_origins(scene: FitScene) -> FitScene:
     """An axis collapses where its values differ only in their last digits."""
     x, y, levels = scene.cloud
-    left, bottom = 0.0 if scene.dated else _origin(x), _origin(y)
+    left, bottom = 0.0 if scene.dated or scene.log_x else _origin(x), _origin(y)
 
     def moved(curve: Curve) -> Curve:
         return Curve(curve.x - left, curve.intervals - bottom)
@@ -128,7 +132,7 @@ def _origin(values: Floats) -> float:
 
 def _draw_predicted(axes: Axes, predicted: Curve) -> Any:
     x, intervals = predicted
-    axes.vlines(x, intervals[3], intervals[4], color=INK, lw=1, zorder=4)
+    axes.vlines(x, intervals[-2], intervals[-1], color=INK, lw=1, zorder=4)
     return axes.plot(
         x, intervals[0], "D", color=INK, mfc="white", ms=6, zorder=5, gid="predictions"
     )[0]

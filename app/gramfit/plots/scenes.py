@@ -18,7 +18,7 @@ class Curve(NamedTuple):
     """Fitted values along x, with their confidence and prediction intervals."""
 
     x: Floats
-    intervals: Floats  # (5, points): the value, then the ends of its two intervals
+    intervals: Floats  # (5 or 3, points): the value, then the ends of each interval that it has
 
 
 class FitScene(NamedTuple):
@@ -34,6 +34,7 @@ class FitScene(NamedTuple):
     predicted: Curve | None
     confidence: float
     dated: bool = False  # x is in days since 1970
+    log_x: bool = False  # no x is below 0
 
 
 class ResidualScene(NamedTuple):

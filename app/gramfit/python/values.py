@@ -32,7 +32,7 @@ def categoricals_in(table: Any) -> list[str]:
     else:
         types = (
             list(zip(table.columns, table.dtypes, strict=True))
-            if hasattr(table, "dtypes") and is_frame(table)
+            if is_frame(table) and hasattr(table, "dtypes")
             else []
         )
     kinds = ("CategoricalDtype", "Categorical", "Enum")

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from datetime import datetime, timedelta
-from typing import NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict, cast
 
 import numpy as np
 
@@ -43,6 +43,7 @@ from gramfit.stats.intervals import Line
 from gramfit.table import SECONDS_IN, TimeUnit
 
 VALUES_PER_ANSWER = 7
+_INTERVALS = ("value", "ci_lower", "ci_upper", "pi_lower", "pi_upper")
 _EPOCH = datetime(1970, 1, 1)
 _NO_POSITIONS = np.empty(0, np.int64)
 _NO_NULLS = np.empty(0, np.uint8)
@@ -150,18 +151,11 @@ def _read_back(spec: Specification, readings: Floats, summaries: Floats) -> Floa
 
 def predictions_section(predictions: Predictions) -> reply.Predictions:
     """Return predictions as a reply has them."""
-    value, ci_lower, ci_upper, pi_lower, pi_upper = predictions.intervals
-    section: reply.Predictions = {
-        "value": value,
-        "ci_lower": ci_lower,
-        "ci_upper": ci_upper,
-        "pi_lower": pi_lower,
-        "pi_upper": pi_upper,
-        "extrapolated": predictions.extrapolated,
-    }
+    section: Any = dict(zip(_INTERVALS, predictions.intervals, strict=False))
+    section["extrapolated"] = predictions.extrapolated
     if predictions.mean is not None:
         section["mean"] = predictions.mean
-    return section
+    return cast(reply.Predictions, section)
 
 
 def _solutions(

@@ -5,12 +5,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gramfit.design.formula.expression import formula_name, number_text, written
+from gramfit.design.formula.expression import (
+    Expression,
+    formula_name,
+    number_text,
+    rewritten,
+    written,
+)
 from gramfit.design.levels import Design, spelling
 from gramfit.model.fit import Fit, scaled_origin
+from gramfit.runtime.caches import remembered
 from gramfit.solver.basis import RESPONSE
 from gramfit.solver.solution import unscale
 from gramfit.solver.variables import ORIGIN
+from gramfit.stats.fit_statistics import CoefficientTable
 
 _FORMATS = [f".{digits}g" for digits in range(6, 16)]
 
@@ -45,9 +53,43 @@ def equation_of(
     return f"{design.left_side} = {_sum(terms)}{offset}"
 
 
+def with_link(equation: str, fit: Fit) -> str:
+    """Put a family's link around the left side, and say where a term has no finite estimate."""
+    assert fit.family is not None
+    assert fit.own is not None
+    left = fit.design.left_side
+    right = equation[len(left) :] + " + terms with no finite estimate" * bool(fit.own.unbounded)
+    return f"{fit.family.link}({left}){right}"
+
+
+def curve_equation_of(design: Design, table: CoefficientTable) -> str:
+    """Write a nonlinear fit. A parameter has more digits, the better the data settles it."""
+    assert design.spec.function is not None
+    numbers = []
+    for value, t in zip(design.spec.estimates or table.estimate, table.t_value, strict=True):
+        text = _number(value, abs(t))
+        numbers.append(f"({text})" if value < 0 else text)
+    template = _template(design.spec.function, design.spec.parameters)
+    return f"{design.left_side} = {template.format(*numbers)}"
+
+
+@remembered(lambda text, *_: 4 * len(text))
+def _template(function: Expression, parameters: tuple[str, ...]) -> str:
+    def marked(node: Expression) -> Expression:
+        if node.op == "parameter":
+            return Expression("number", text=f"{{{parameters.index(node.text)}}}")
+        return node._replace(text=node.text.replace("{", "{{").replace("}", "}}"))
+
+    return written(rewritten(function, marked))
+
+
 def shifted_equation_of(fit: Fit) -> str:
     """Write the equation with variables counted from their origins, so that terms do not cancel."""
-    design, solution, squares = fit.design, fit.solution, fit.rank_check.squares
+    design, solution, squares = (
+        fit.design,
+        fit.solution,
+        fit.solution.squares if fit.family else fit.rank_check.squares,
+    )
     scaled = fit.coefficients.working[0].copy()
     scaled[0] += scaled_origin(fit)
     scaled[np.isnan(fit.coefficients.raw)] = np.nan

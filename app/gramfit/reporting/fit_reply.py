@@ -1,7 +1,8 @@
 """Writes a fit up as the reply: by itself, or each one of a batch."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,13 @@ from gramfit.model.batch import Assessed
 from gramfit.model.fit import Fit
 from gramfit.model.residuals import Examined
 from gramfit.model.tally import Tally
-from gramfit.reporting.equation import curve_of, equation_of, shifted_equation_of
+from gramfit.reporting.equation import (
+    curve_equation_of,
+    curve_of,
+    equation_of,
+    shifted_equation_of,
+    with_link,
+)
 from gramfit.reporting.warnings import (
     ABOUT_INFERENCE,
     conditioning_notice,
@@ -45,17 +52,24 @@ def report(result: Examined, confidence: float, notices: list[Notice]) -> reply.
     """Write up any fit, and add to `notices` whatever is amiss. The caller fills `warnings`."""
     fit, design = result.fit, result.fit.design
     columns, basis, intercept = design.layout.columns, design.coding.basis, design.spec.intercept
-    verdict = verdict_on(fit.rank_check, columns, basis, fit.moments, intercept, True)
-    findings = verdict.findings
+    verdict = verdict_on(fit.rank_check, columns, basis, fit.checked, intercept, True)
+    findings = verdict.findings if fit.own is None else verdict.findings & fit.own.findings
     if fit.covariance.kind is None:
         findings &= ~ABOUT_INFERENCE
     elif findings & found.FAR_POINT and fit.has_inference:  # the rows have shown it to be perfect
         findings ^= found.FAR_POINT | found.PERFECT_FIT
     table = coefficient_table(fit, confidence)
     inference = inference_of(fit.covariance, confidence)
-    document = _document(design, table, fit.statistics, verdict, inference)
+    own, df = fit.own and fit.own.statistics, float(fit.covariance.df)
+    document = _document(design, table, fit.statistics, verdict, inference, df, own)
+    if fit.family is not None:
+        document["family"] = {"name": fit.family.name, "link": fit.family.link}
+        if levels := design.spec.options.target_levels:
+            document["family"]["event"] = levels[1]
     if findings & found.LARGE_OFFSET:
         document["equation"] = shifted_equation_of(fit)
+    if fit.family is not None:
+        document["equation"] = with_link(document["equation"], fit)
     if findings & found.RANK_DEFICIENT:
         notices.append(_add_dependencies(document["conditioning"], fit))
     if findings & found.ILL_CONDITIONED:
@@ -64,15 +78,22 @@ def report(result: Examined, confidence: float, notices: list[Notice]) -> reply.
     return document
 
 
-def reports(design: Design, assessed: Assessed, confidence: float) -> list[reply.FitReply | None]:
-    """Write up a batch. None stands for a fit with something to explain, as `report` does."""
+def reports(
+    design: Design, assessed: Assessed, confidence: float, own: Sequence[Mapping[str, float]] = ()
+) -> list[reply.FitReply | None]:
+    """Write up a batch. None stands for a fit with something to explain, as `report` does.
+
+    `own` has each fit's statistics, if they are not those of linear least squares.
+    """
     documents: list[reply.FitReply | None] = []
     for rows, summary in zip(assessed.tables.tolist(), assessed.summaries.tolist(), strict=True):
         verdict, document = Verdict(int(summary[STATISTICS]), *summary[STATISTICS + 1 :]), None
         if not verdict.findings & ~_NEEDS_NO_SOLUTION:
             statistics = FitStatistics(*summary[:STATISTICS])
             inference = classical_inference(statistics.n - statistics.rank, confidence)
-            document = _document(design, CoefficientTable(*rows), statistics, verdict, inference)
+            table, df = CoefficientTable(*rows), statistics.n - statistics.rank
+            its_own = own[len(documents)] if own else None
+            document = _document(design, table, statistics, verdict, inference, df, its_own)
             if verdict.findings:
                 document["warnings"] = warnings_of(plain_notices(verdict.findings))
             if "curve" in document and _lacks_curve(document):
@@ -105,7 +126,7 @@ def inference_of(covariance: Covariance, confidence: float) -> reply.Inference:
     return {
         "standard_errors": covariance.kind,
         "confidence": confidence,
-        "df": _count(covariance.df) if covariance.kind else None,
+        "df": _count(covariance.df) if covariance.kind and covariance.df < math.inf else None,
         "clusters": [*covariance.clusters],
     }
 
@@ -143,8 +164,21 @@ def _document(
     statistics: FitStatistics,
     verdict: Verdict,
     inference: reply.Inference,
+    df: float,
+    own: Mapping[str, float] | None,
 ) -> reply.FitReply:
-    n, rank, df = _count(statistics.n), int(statistics.rank), float(inference["df"] or 0)
+    n, rank = _count(statistics.n), int(statistics.rank)
+    whole: Any = {"n": n, "n_dropped": 0, "df_residual": n - rank if n > rank else 0}
+    whole |= own or {
+        "r_squared": statistics.r_squared,
+        "adjusted_r_squared": statistics.adjusted_r_squared,
+        "residual_std_error": statistics.residual_std_error,
+        "f_statistic": statistics.f_statistic,
+        "f_p_value": f_p_value(statistics.f_statistic, statistics.tested, df),
+        "log_likelihood": statistics.log_likelihood,
+        "aic": statistics.aic,
+        "bic": statistics.bic,
+    }
     coefficients: list[reply.Coefficient] = [
         {
             "term": term,
@@ -160,7 +194,9 @@ def _document(
     status: reply.Status = "ill_conditioned" if verdict.findings & found.ILL_CONDITIONED else "ok"
     document: reply.FitReply = {
         "formula": design.spec.formula,
-        "equation": equation_of(design, table.estimate, table.cancellation),
+        "equation": curve_equation_of(design, table)
+        if design.spec.function
+        else equation_of(design, table.estimate, table.cancellation),
         "coefficients": design.in_order(coefficients),
         "conditioning": {
             "status": "rank_deficient" if verdict.findings & found.RANK_DEFICIENT else status,
@@ -171,19 +207,7 @@ def _document(
             "aliased": [],
             "not_identified": [],
         },
-        "statistics": {
-            "n": n,
-            "n_dropped": 0,
-            "df_residual": n - rank if n > rank else 0,
-            "r_squared": statistics.r_squared,
-            "adjusted_r_squared": statistics.adjusted_r_squared,
-            "residual_std_error": statistics.residual_std_error,
-            "f_statistic": statistics.f_statistic,
-            "f_p_value": f_p_value(statistics.f_statistic, statistics.tested, df),
-            "log_likelihood": statistics.log_likelihood,
-            "aic": statistics.aic,
-            "bic": statistics.bic,
-        },
+        "statistics": whole,
         "inference": inference,
         "warnings": [],
     }
@@ -191,7 +215,7 @@ def _document(
         document["baselines"] = {**design.baselines}
     if design.spec.learnt:
         document["learnt"] = learnt_section(design.spec)
-    if design.spec.options.curve != "linear":
+    if design.spec.options.curve != "linear" and not design.spec.function:
         a, b = curve_of(design, table.estimate)
         document["curve"] = {"a": a, "b": b}
     return document
@@ -201,6 +225,11 @@ def _lacks_curve(document: reply.FitReply) -> bool:
     return "curve" in document and math.isnan(document["curve"]["a"] or 0)
 
 
+def dependency_bytes(names: int, characters: int) -> int:
+    """Return the memory that a reply takes to list so many names in its dependencies."""
+    return 200 * names + 12 * characters
+
+
 def _add_dependencies(section: reply.Conditioning, fit: Fit) -> Notice:
     solution, names, involved = fit.rank_check, fit.design.names, set()
     size = 0
@@ -208,8 +237,8 @@ def _add_dependencies(section: reply.Conditioning, fit: Fit) -> Notice:
         multipliers = dependency(solution, column)
         involved |= {column, *multipliers}
         # Each dependency may repeat every name, and how many there are is known only now.
-        size += sum(200 + 12 * len(names[k]) for k in multipliers)
-        reserve(f"dependencies {id(section)}", size)
+        size += dependency_bytes(len(multipliers), sum(len(names[k]) for k in multipliers))
+        reserve("dependencies", size)
         sources: dict[str, float | None] = {names[k]: value for k, value in multipliers.items()}
         section["aliased"].append({"term": names[column], "depends_on": sources})
     section["not_identified"] = [names[k] for k in fit.design.order.tolist() if k in involved]
@@ -229,12 +258,13 @@ def _null_notices(
         ]
     if not all(map(math.isfinite, numbers)):
         notices.append(out_of_range("conditioning"))
-    if fit.covariance.sigma > 0 and math.isnan(fit.statistics.f_statistic):
+    linear = fit.own is None and fit.covariance.sigma > 0
+    if linear and math.isnan(fit.statistics.f_statistic):
         reason = "the model has no term to test"
         if fit.statistics.tested:
             reason = "the robust covariance is singular, as it is with fewer clusters than terms"
         notices.append(Notice("undefined", f"F is null: {reason}."))
-    if fit.covariance.sigma > 0 and math.isnan(fit.statistics.residual_std_error):
+    if linear and math.isnan(fit.statistics.residual_std_error):
         notices.append(out_of_range("statistics"))
     if math.isnan(sum(map(sum, table))):
         notices += _coefficient_notices(result, table)
@@ -246,6 +276,7 @@ def _null_notices(
 
 def _coefficient_notices(result: Examined, table: CoefficientTable) -> list[Notice]:
     fit, kept, notices = result.fit, result.fit.solution.kept, []
+    kept = np.setdiff1d(kept, fit.own.unbounded).astype(np.int64) if fit.own else kept
     null = CoefficientTable(*np.isnan(table)[:, kept])
     beyond = null.estimate
     if fit.covariance.sigma > 0:

@@ -1,6 +1,7 @@
 """Writes a fit as a model document, and reads one back as untrusted input."""
 
 import binascii
+import math
 import zlib
 from collections.abc import Mapping
 from typing import Any, NamedTuple, get_type_hints
@@ -18,12 +19,14 @@ from gramfit.design.specification import Specification, specification_of
 from gramfit.errors import GramfitError
 from gramfit.model.fit import Fit
 from gramfit.model.packing import packed, unpacked
+from gramfit.model.saved_estimate import packed_estimate, unpacked_estimate
 from gramfit.model.selection import RowRules
 from gramfit.model.summing import Sums
 from gramfit.runtime.caches import remembered
 from gramfit.runtime.limits import Limits
 from gramfit.schemas.model import FORMAT, ModelDocument, ModelSpecification, RobustErrors
 from gramfit.schemas.option_table import ESTIMATOR_DEFAULTS
+from gramfit.stats.families import family_of
 from gramfit.stats.inference import Covariance
 from gramfit.table import Kind
 
@@ -73,9 +76,11 @@ def model_document(
     options, covariance = fit.design.spec.options, fit.covariance
     robust: RobustErrors | None = None
     if covariance.kind is not None and covariance.kind != "classical":
+        # The normal distribution has none of its own, and the number of clusters follows from it.
+        df = covariance.df if covariance.df < math.inf else max(covariance.clusters, default=1) - 1
         robust = {
             "kind": covariance.kind,
-            "df": int(covariance.df),
+            "df": int(df),
             "root": None if covariance.root is None else _encoded(covariance.root),
             "unknown": None if covariance.unknown is None else _encoded(covariance.unknown),
         }
@@ -92,6 +97,8 @@ def model_document(
         weights=weights.text if weights and is_column else None,
         weights_formula=written(weights) if weights and not is_column else None,
         counts=rules.counts,
+        parameters=list(options.parameters) or None,
+        target_levels=options.target_levels and list(options.target_levels),
         learnt=_encoded(np.array(options.learnt)) or None,
     )
     # An option that came after the format is left out at its default, as older documents have it.
@@ -107,6 +114,8 @@ def model_document(
         "robust": robust,
         "checksum": "",
     }
+    if fit.own is not None:
+        document["estimate"] = _encoded(packed_estimate(fit))
     if fit.design.spec.numbered:
         document["numbered"] = rules.rows_before + rows
     document["checksum"] = checksum_of(document)
@@ -147,9 +156,13 @@ def opened(document: ModelDocument, limits: Limits) -> Saved:
     layout = layout_of(spec, tuple(map(len, levels)), limits)
     if levels:
         check_names(spec, levels, limits)
-    moments = unpacked(_decoded(document["moments"]), layout, spec.has_weights)
+    weighted = spec.has_weights or "family" in document["specification"]
+    moments = unpacked(_decoded(document["moments"]), layout, weighted)
     if moments is None:
         raise damaged("its moments do not fit its specification")
+    iterated = spec.function or {"family", "loss"} & document["specification"].keys()
+    if bool(iterated) != ("estimate" in document):
+        raise damaged("its estimate does not fit its specification")
     if levels:
         try:
             designs_of(spec, levels, layout)
@@ -167,12 +180,19 @@ def _specification(text: bytes, limits: Limits) -> tuple[Specification, Expressi
         "counts" in given,
         tuple(_decoded(given.get("learnt", "")).tolist()),
     )
+    given["parameters"] = tuple(given.get("parameters", ()))
+    given["target_levels"] = tuple(given["target_levels"]) if "target_levels" in given else None
     options = ModelOptions._make(given[field] for field in ModelOptions._fields)
     unusual_curve = options.curve != "linear" and (
         options.degree > 1 or not options.intercept or given["texts"]
     )
     features = options.features
-    if unusual_curve or options.target in features or not (features or options.formula):
+    if (
+        unusual_curve
+        or len(options.target_levels or "no") != 2
+        or options.target in features
+        or not (features or options.formula)
+    ):
         raise damaged("its specification contradicts itself")
     try:
         spec, weights = specification_of(options, limits), None
@@ -191,6 +211,17 @@ def _specification(text: bytes, limits: Limits) -> tuple[Specification, Expressi
     return spec, weights
 
 
+def saved_fit(saved: Saved) -> Fit:
+    """Return the fit of a document that has an estimate of its own."""
+    given, family = saved.document["specification"], None
+    if "family" in given and (family := family_of(given["family"], given.get("link"))) is None:
+        raise damaged("its family lacks its link")
+    fit = unpacked_estimate(_decoded(saved.document["estimate"]), saved.spec, saved.sums, family)
+    if fit is None:
+        raise damaged("its estimate does not fit its specification")
+    return fit
+
+
 def with_saved_covariance(fit: Fit, saved: Saved) -> Fit:
     """Give a fit of a document's sums the robust covariance that was saved with them, if any."""
     robust = saved.document["robust"]
@@ -200,7 +231,14 @@ def with_saved_covariance(fit: Fit, saved: Saved) -> Fit:
     root, unknown = (_matrix(text, rank) for text in (robust["root"], robust["unknown"]))
     clusters = (df + 1,) if kind == "cluster" else ()
     return fit._replace(
-        covariance=Covariance(fit.covariance.sigma, df, kind, clusters, root, unknown)
+        covariance=Covariance(
+            fit.covariance.sigma,
+            fit.covariance.df if fit.own else df,
+            kind,
+            clusters,
+            root,
+            unknown,
+        )
     )
 
 

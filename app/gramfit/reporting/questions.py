@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from gramfit.design.costs import VALUES_PER_BYTE, text_bytes
 from gramfit.design.levels import Levels
 from gramfit.errors import Notice, listed
@@ -57,7 +59,6 @@ def add_answers(
     if asked.tests is not None:
         document["tests"] = _tests(contrasts, asked.tests, confidence, limits, notices)
     if asked.means is not None:
-        limits.check_reply(asked.values(fit.design.levels), "Ask for means of fewer levels.")
         document["means"], document["differences"] = _means(
             contrasts, asked.means, confidence, notices
         )
@@ -73,16 +74,19 @@ def _anova(contrasts: Contrasts, kind: int, notices: list[Notice]) -> list[secti
         notices.append(
             Notice("undefined", f"In anova, F is null for {listed(untested)}: {_SINGULAR}.")
         )
-    if kind > 1 and len(fit.solution.kept) < contrasts.size:
+    if (kind > 1 or fit.own) and len(fit.solution.kept) < contrasts.size:
         message = (
             "In anova, a term is tested only as far as the data can estimate it, which df counts. "
             "A term with no such part has no row."
         )
         notices.append(Notice("not_estimable", message))
-    return [
+    rows: list[sections.AnovaRow] = [
         {"term": term, "df": df, "sum_sq": sum_sq, "f": f, "p_value": p}
         for term, df, sum_sq, f, p in sources
     ]
+    for row in rows if fit.own is not None else ():
+        del row["sum_sq"]
+    return rows
 
 
 def _tests(
@@ -137,11 +141,20 @@ def _means(
         notices.append(Notice("not_estimable", message))
     elif contrasts.fit.covariance.root is not None and any(map(math.isnan, adjusted)):
         notices.append(Notice("undefined", f"Tests of some differences are null: {_SINGULAR}."))
-    return list(map(_mean, levels, means, strict=True)), [
+    entries = list(map(_mean, levels, means, strict=True))
+    if (family := contrasts.fit.family) is not None:
+        with np.errstate(over="ignore"):
+            values = family.mean(np.array([(m.estimate, m.ci_lower, m.ci_upper) for m in means]))
+        for entry, own in zip(entries, values.tolist(), strict=True):
+            entry["value"], entry["value_lower"], entry["value_upper"] = own
+    return entries, [
         {
             "level": levels[later],
             "versus": levels[earlier],
-            **_mean(levels[later], found),
+            "estimate": found.estimate,
+            "std_error": found.std_error,
+            "ci_lower": found.ci_lower,
+            "ci_upper": found.ci_upper,
             "p_value": found.p_value,
             "p_adjusted": p_adjusted,
         }

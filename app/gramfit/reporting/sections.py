@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection
+from typing import cast
 
 import numpy as np
 
@@ -15,7 +16,8 @@ from gramfit.model.fit import Fit
 from gramfit.model.inflation import generalised_inflation
 from gramfit.model.lack_of_fit import LackOfFit
 from gramfit.model.queries import Queries
-from gramfit.model.residuals import Examined, ResidualTable
+from gramfit.model.residual_table import ResidualTable
+from gramfit.model.residuals import Examined
 from gramfit.model.summing import Sums
 from gramfit.model.tally import Tally
 from gramfit.model.validation import Validation
@@ -45,7 +47,7 @@ def values_in_reply(
     # The coefficients and the equation have every name, and so may each section.
     text = (2 + len(include)) * (name_bytes(spec, sums.levels) + text_bytes([spec.formula]))
     each = 16 + 7 * columns + matrices * columns**2 + VALUES_PER_ANSWER * asked.size
-    return fits * (each + int(text * VALUES_PER_BYTE)) + 5 * rows * ("residuals" in include)
+    return fits * (each + int(text * VALUES_PER_BYTE)) + 7 * rows * ("residuals" in include)
 
 
 def add_sections(
@@ -88,14 +90,20 @@ def _square(matrix: Floats, order: Ints) -> Floats:
 
 def _centred(fit: Fit) -> Floats:
     return matrices.centred_gram(
-        fit.design.layout.columns, fit.design.coding.deviations, fit.moments
+        fit.design.layout.columns, fit.design.coding.deviations, fit.checked
     )
 
 
 def _covariance(fit: Fit, notices: list[Notice]) -> reply.Covariance:
-    matrix, order = matrices.covariance(fit.solution, fit.covariance), fit.design.order
+    matrix, order = (
+        matrices.covariance(fit.solution._replace(coefficients=fit.coefficients), fit.covariance),
+        fit.design.order,
+    )
     estimated = fit.covariance.sigma >= 0 and fit.covariance.unknown is None
-    if estimated and np.isnan(_square(matrix, fit.solution.kept)).any():
+    if (
+        estimated
+        and np.isnan(_square(matrix, np.flatnonzero(~np.isnan(fit.coefficients.raw)))).any()
+    ):
         notices.append(out_of_range("covariance"))
     return {"terms": _names(fit, order), "matrix": _square(matrix, order)}
 
@@ -128,14 +136,16 @@ def _normal_equations(fit: Fit, notices: list[Notice]) -> reply.NormalEquations:
 def _residuals(
     fit: Fit, table: ResidualTable, tally: Tally, notices: list[Notice]
 ) -> reply.Residuals:
-    fitted, residual, leverage, cooks, studentized = table
+    leverage = table["leverage"]
     if weightless := int(np.isnan(leverage).sum()) - tally.dropped:
         message = (
             f"Rows of weight 0 ({weightless:,}) are no part of the fit, and null in residuals."
         )
         notices.append(Notice("undefined", message))
-    if fit.covariance.sigma > 0:
-        rows = np.flatnonzero(np.isnan(cooks + studentized) & ~np.isnan(leverage))
+    if fit.covariance.sigma > 0 and "studentized" in table:
+        rows = np.flatnonzero(
+            np.isnan(table["cooks_distance"] + table["studentized"]) & ~np.isnan(leverage)
+        )
         if len(rows):
             message = (
                 "Cook's distance or the studentized residual is null in rows "
@@ -143,13 +153,7 @@ def _residuals(
                 "estimate the fit or its error."
             )
             notices.append(Notice("undefined", message))
-    return {
-        "fitted": fitted,
-        "residual": residual,
-        "leverage": leverage,
-        "cooks_distance": cooks,
-        "studentized": studentized,
-    }
+    return cast(reply.Residuals, table)
 
 
 def _diagnostics(result: Examined, limits: Limits, notices: list[Notice]) -> reply.Diagnostics:
@@ -162,9 +166,15 @@ def _diagnostics(result: Examined, limits: Limits, notices: list[Notice]) -> rep
     if fit.covariance.sigma > 0 and math.isnan(breusch_pagan.statistic + jarque_bera.statistic):
         message = "A test in diagnostics is null: the residuals, or the predictors, do not vary."
         notices.append(Notice("undefined", message))
+    gvif = generalised_inflation(fit, factors, limits)
+    if len(fit.rank_check.kept) == len(factors) and (
+        own := [t for t, v in gvif.items() if math.isnan(v)]
+    ):
+        message = f"The generalised VIF of {listed(own)} is null, since it holds the constant."
+        notices.append(Notice("undefined", message))
     return {
         "vif": vif,
-        "gvif": {**generalised_inflation(fit, factors, limits)},
+        "gvif": {**gvif},
         "durbin_watson": durbin_watson,
         "breusch_pagan": _test(breusch_pagan),
         "jarque_bera": _test(jarque_bera),

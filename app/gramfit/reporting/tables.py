@@ -60,7 +60,7 @@ def groups_table(document: Mapping[str, Any]) -> Columns:
         "term": [coefficient.get("term") for _, coefficient in rows],
         **{name: np.array([c.get(name) for _, c in rows], np.float64) for name in _NUMBERS},
         **{
-            name: np.array([fit and fit["statistics"][name] for fit in fits], np.float64)
+            name: np.array([fit and fit["statistics"].get(name) for fit in fits], np.float64)
             for name in ("n", "r_squared")
         },
         "warnings": [fit and (" ".join(codes_in(fit["warnings"])) or None) for fit in fits],

@@ -33,6 +33,20 @@ _TITLES = {
 }
 # What a fit's reply may have beyond its coefficients and statistics.
 SECTIONS = frozenset({*_BY_ROW, *_MATRICES, *_TITLES, "diagnostics", "model"})
+# The line to print if a reply has each of these statistics.
+_STATISTICS = {
+    "residual_std_error": (
+        "Residual standard error: {residual_std_error} on {df_residual} degrees of freedom"
+    ),
+    "r_squared": "R-squared: {r_squared}{adjusted}",
+    "f_statistic": "F: {f_statistic}, p-value: {f_p_value}",
+    "deviance": "Deviance: {deviance} on {df_residual} degrees of freedom, null: {null_deviance}",
+    "dispersion": "Dispersion: {dispersion}",
+    "scale": "Scale: {scale} on {df_residual} degrees of freedom",
+    "quantile": "Quantile: {quantile}, loss: {loss}",
+    "aic": "Log-likelihood: {log_likelihood}, AIC: {aic}, BIC: {bic}",
+    "iterations": "Iterations: {iterations}",
+}
 # Wide, so that no number is ever cut to fit.
 _WIDTH = 10_000
 
@@ -77,12 +91,13 @@ def _records(title: str, records: Sequence[Mapping[str, Any]]) -> Table:
 
 def _coefficients(reply: dict[str, Any]) -> Table:
     tail = 50 * (1 - reply["inference"]["confidence"])
+    letter = "z" if "family" in reply and reply["inference"]["df"] is None else "t"
     headings = [
         "",
         "Estimate",
         "Std. error",
-        "t value",
-        "Pr(>|t|)",
+        f"{letter} value",
+        f"Pr(>|{letter}|)",
         "",
         f"{tail:.6g}%",
         f"{100 - tail:.6g}%",
@@ -113,16 +128,22 @@ def _statistics(reply: dict[str, Any]) -> list[str]:
     errors = "" if kind in ("classical", None) else kind + clusters
     baselines = ", ".join(f"{name} = {level}" for name, level in reply.get("baselines", {}).items())
     shown = {name: _number(value) for name, value in found.items()}
+    shown["f_p_value"] = _p_value(found.get("f_p_value"))
+    shown["adjusted"] = (
+        f", adjusted: {shown['adjusted_r_squared']}" if "f_statistic" in found else ""
+    )
     dropped = f" ({found['n_dropped']:,} dropped)" if found["n_dropped"] else ""
     return [
         f"Rows: {found['n']:,}{dropped}" + (f", standard errors: {errors}" if errors else ""),
         *([printable(f"Baselines: {baselines}")] if baselines else []),
-        f"Residual standard error: {shown['residual_std_error']} on {shown['df_residual']} "
-        "degrees of freedom",
-        f"R-squared: {shown['r_squared']}, adjusted: {shown['adjusted_r_squared']}",
-        f"F: {shown['f_statistic']}, p-value: {_p_value(found['f_p_value'])}",
-        f"Log-likelihood: {shown['log_likelihood']}, AIC: {shown['aic']}, BIC: {shown['bic']}",
+        *([printable(_family(reply["family"]))] if "family" in reply else []),
+        *(line.format_map(shown) for name, line in _STATISTICS.items() if name in found),
     ]
+
+
+def _family(found: dict[str, str]) -> str:
+    event = f", event: {found['event']}" if "event" in found else ""
+    return f"Family: {found['name']}, link: {found['link']}{event}"
 
 
 def _conditioning(found: dict[str, Any]) -> Text:

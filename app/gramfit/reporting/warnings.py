@@ -44,7 +44,9 @@ _NOTICES = {
     verdict.BINARY_TARGET: Notice(
         "binary_target",
         "The target is 0 or 1 in every row, and the fit is linear. Its values can fall outside 0 "
-        "to 1, and its variance is not constant, so classical errors do not hold.",
+        "to 1, and its variance is not constant, so classical errors do not hold. For a logistic "
+        "fit, set "
+        'family to "binomial".',
     ),
 }
 

@@ -1,9 +1,12 @@
 """What to tell the caller of the windows' weak points."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from gramfit.arrays import Ints, Mask
 from gramfit.errors import Notice, WarningCode, listed
+from gramfit.model.keys import Key
 from gramfit.model.windows import Rolled
 from gramfit.reporting.warnings import plain_notices
 from gramfit.stats import verdict
@@ -59,3 +62,13 @@ def window_notices(rolled: Rolled, end_rows: Ints) -> list[Notice]:
         for code, windows, finding in findings
         if len(rows := end_rows[windows])
     ]
+
+
+def short_groups(keys: Sequence[Key], groups: Ints) -> list[Notice]:
+    """Name the groups that have no window, given the group of each window."""
+    lacking = np.setdiff1d(np.arange(len(keys)), groups).tolist()
+    if not lacking:
+        return []
+    names = [", ".join(label or "null" for label in keys[group]) for group in lacking[:8]]
+    message = f"These groups are too short for a window: {listed(names, len(lacking))}."
+    return [Notice("undefined", f"{message} Use a shorter window, or a lower min_window.")]

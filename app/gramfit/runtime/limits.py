@@ -3,7 +3,7 @@
 from typing import NamedTuple, Unpack
 
 from gramfit.errors import GramfitError, Place
-from gramfit.runtime.job import reserve
+from gramfit.runtime.job import raise_if_cancelled, reserve
 
 
 class Limits(NamedTuple):
@@ -46,3 +46,16 @@ class Limits(NamedTuple):
         """Refuse work of too many arithmetic steps."""
         if steps > self.max_solve_work:
             raise self.exceeded("max_solve_work", f"The fits would take {steps:,} steps", remedy)
+
+
+class Work:
+    """Counts work that is known only as it goes, such as an iteration's, against the limit."""
+
+    def __init__(self, limits: Limits, remedy: str) -> None:
+        self._limits, self._remedy, self._steps = limits, remedy, 0
+
+    def spend(self, steps: int) -> None:
+        """Call before taking so many more steps. It also raises if nobody is waiting any more."""
+        raise_if_cancelled()
+        self._steps += steps
+        self._limits.check_work(self._steps, self._remedy)

@@ -101,5 +101,8 @@ class PictureOptions(Options):
 
     kind: PlotKind = "fit"
     """What to draw."""
+    x_scale: Literal["linear", "log"] | None = None
+    """The axis of a fit's one predictor. By default it is `log` for `logistic4`, and else
+    linear."""
     image: Literal["svg", "png"] | None = None
     """The picture's format. By default it follows the `Accept` header, and else is SVG."""

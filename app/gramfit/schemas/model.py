@@ -6,7 +6,8 @@ from pydantic import ConfigDict, Field, ValidationError, WrapValidator, with_con
 
 from gramfit.design.model_options import Curve
 from gramfit.readers.cells.columns import number_label
-from gramfit.stats.inference import ErrorKind
+from gramfit.stats.families import FamilyName, LinkName
+from gramfit.stats.inference import CovarianceKind
 from gramfit.table import TimeUnit
 
 FORMAT: Literal[1] = 1
@@ -56,12 +57,24 @@ class ModelSpecification(_Part):
     """The column that said how often each row occurs."""
     learnt: NotRequired[str]
     """Base64 of the centres, scales and knots that the formula took from the data."""
+    family: NotRequired[FamilyName]
+    """As the option."""
+    link: NotRequired[LinkName]
+    """As the option."""
+    target_levels: NotRequired[Names]
+    """Of a binomial target that is text. The second is the event."""
+    loss: NotRequired[Literal["huber", "quantile"]]
+    """As the option."""
+    quantile: NotRequired[float]
+    """As the option."""
+    parameters: NotRequired[Names]
+    """Of a nonlinear formula."""
 
 
 class RobustErrors(_Part):
     """The covariance of a fit with robust errors, which moments cannot give."""
 
-    kind: ErrorKind
+    kind: CovarianceKind
     """As `standard_errors`."""
     df: Annotated[int, Field(ge=0, lt=2**53)]
     """The degrees of freedom of its t tests."""
@@ -86,6 +99,8 @@ class ModelDocument(_Part):
     """With row() in the formula: the number of the last row so far."""
     moments: str
     """Base64 of little-endian float64, so that no JSON library can round them."""
+    estimate: NotRequired[str]
+    """Base64 of the estimate, for a model that is not a function of its moments."""
     robust: RobustErrors | None
     """Null for classical errors."""
     checksum: str
@@ -103,7 +118,7 @@ def _as_written(part: Any, shape: Any) -> Any:
     found = dict(part)
     for name, kind in get_type_hints(shape).items():
         value = None if part.get(name) == {} else part.get(name)
-        if value is None and name in shape.__optional_keys__:
+        if value in (None, []) and name in shape.__optional_keys__:
             found.pop(name, None)
             continue
         if kind == list[list[str]]:

@@ -4,12 +4,15 @@ Refusals, the OpenAPI schema and the flags come from here, and docs/api.md is te
 """
 
 from collections.abc import Callable, Collection, Mapping
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from pydantic import Field
-
+from gramfit.design.nonlinear import CURVES
 from gramfit.estimators import Estimator
+from gramfit.estimators.generalised import Generalised
+from gramfit.estimators.huber import Huber
 from gramfit.estimators.least_squares import LeastSquares
+from gramfit.estimators.nonlinear import Nonlinear
+from gramfit.estimators.quantile import Quantile
 from gramfit.estimators.ridge import Ridge
 from gramfit.schemas.call_options import (
     FormulaListOptions,
@@ -19,9 +22,8 @@ from gramfit.schemas.call_options import (
     TargetListOptions,
     WindowOptions,
 )
-from gramfit.schemas.model import ModelSpecification
+from gramfit.schemas.estimator_options import FamilyOptions, LossOptions, RidgeOptions, StartOptions
 from gramfit.schemas.options import (
-    NUMBER,
     CellOptions,
     CountOptions,
     Data,
@@ -56,14 +58,27 @@ class EstimatorRow(NamedTuple):
     lacks: Mapping[str, str]
 
 
-class RidgeOptions(Options):
-    """The ridge penalty."""
-
-    ridge: Annotated[float, Field(ge=0), NUMBER] = 0
-    """Add this times the squared coefficients, less the intercept, to what is minimised.
-    Errors, tests and intervals are then null."""
+def _robust(loss: str, quantile: float) -> Estimator:
+    return Huber(loss) if loss == "huber" else Quantile(loss, quantile)
 
 
+_OF_LEAST_SQUARES = {
+    "normal_equations": "normal equations of its own",
+    "diagnostics": "diagnostics, which are those of a linear least-squares fit",
+    "cross_validation": "cross-validation",
+}
+_NO_SCATTER = {
+    "lack_of_fit": "test for lack of fit",
+    "new_weights": "interval for a new observation",
+}
+_NONLINEAR = EstimatorRow(
+    "A nonlinear fit",
+    StartOptions,
+    Nonlinear,
+    calls=("fit", "groups", "plot"),
+    lacks=_OF_LEAST_SQUARES
+    | {"anova": "analysis of variance", "correlation": "columns to correlate"},
+)
 ESTIMATORS = (
     EstimatorRow(
         "A ridge fit",
@@ -78,6 +93,23 @@ ESTIMATORS = (
             "lack_of_fit": "test for lack of fit",
         },
     ),
+    EstimatorRow(
+        "A family's fit",
+        FamilyOptions,
+        Generalised,
+        calls=("fit", "groups", "plot"),
+        lacks=_OF_LEAST_SQUARES | _NO_SCATTER,
+    ),
+    EstimatorRow(
+        "A fit under that loss",
+        LossOptions,
+        _robust,
+        calls=("fit", "groups", "plot"),
+        lacks=_OF_LEAST_SQUARES
+        | _NO_SCATTER
+        | {"standard_errors": "other standard errors than its own"},
+    ),
+    _NONLINEAR,
 )
 LEAST_SQUARES = LeastSquares()
 # Every estimator's own options, with their defaults.
@@ -94,19 +126,25 @@ def estimator_of(settings: Mapping[str, Any], asked: Mapping[str, str] = {}) -> 
     chosen = [
         (row, name)
         for row in ESTIMATORS
-        for name in settings.keys() & row.options.model_fields.keys()
-        if settings[name] != ESTIMATOR_DEFAULTS[name]
+        for name in row.options.model_fields
+        if name in settings and settings[name] != ESTIMATOR_DEFAULTS[name]
     ]
+    if settings.get("curve") in CURVES:
+        chosen.append((_NONLINEAR, "curve"))
+    elif (
+        chosen
+        and settings.get("curve", "linear") != "linear"
+        and chosen[0][1] in FamilyOptions.model_fields
+    ):
+        raise conflict("curve", "A curve transforms the target, as a family's link does. Drop one.")
     if not chosen:
         return LEAST_SQUARES
     row, option = chosen[0]
     for other in (name for its_row, name in chosen if its_row is not row):
         raise conflict(other, f"{option} and {other} choose different estimators. Drop one.")
-    # A document that lacked one of its options would open as a least-squares fit.
-    can_be_saved = row.options.model_fields.keys() <= ModelSpecification.__annotations__.keys()
-    lacks = row.lacks if can_be_saved else {**row.lacks, "model": "model document"}
-    for name in sorted(lacks.keys() & asked.keys()):
-        raise conflict(asked[name], f"{row.title} has no {lacks[name]}. Drop {option} or {name}.")
+    for name in sorted(row.lacks.keys() & asked.keys()):
+        detail = f"{row.title} has no {row.lacks[name]}. Drop {option} or {name}."
+        raise conflict(asked[name], detail)
     return row.make(**{n: settings.get(n, ESTIMATOR_DEFAULTS[n]) for n in row.options.model_fields})
 
 
@@ -177,6 +215,13 @@ class CompareOptions(
 class RollingOptions(TableOptions, WindowOptions):
     """The options of a fit for each window."""
 
+    def check(self) -> None:
+        """Refuse a curve that is not linear in its parameters."""
+        super().check()
+        if self.curve in CURVES:
+            detail = f'curve "{self.curve}" is not available in this call, since it iterates.'
+            raise conflict("curve", f"{detail} Label the windows, and fit them as groups.")
+
 
 class PlotOptions(_Plot, AskingOptions, ErrorOptions, CountOptions, TableOptions, PictureOptions):
     """The options of a picture."""
@@ -184,6 +229,8 @@ class PlotOptions(_Plot, AskingOptions, ErrorOptions, CountOptions, TableOptions
     def check(self) -> None:
         """Refuse an option that would change nothing in the picture."""
         super().check()
+        if self.kind == "correlation" and self.curve in CURVES:
+            raise conflict("curve", 'curve has no effect on a plot of "correlation". Drop it.')
         for name in sorted(self.model_fields_set.intersection(not_drawn(self.kind))):
             if getattr(self, name) != PlotOptions.model_fields[name].default:
                 raise conflict(name, f'{name} has no effect on a plot of "{self.kind}". Drop it.')
@@ -226,9 +273,9 @@ OPTIONS_OF: dict[str, type[Options]] = {
 def not_drawn(kind: PlotKind | str) -> set[str]:
     """Return the options of /v1/plot that would change nothing in one kind of picture."""
     predictions = {*PredictionOptions.model_fields}
-    inference = {*IntervalOptions.model_fields, *ErrorOptions.model_fields}
+    inference = {"x_scale", *IntervalOptions.model_fields, *ErrorOptions.model_fields}
     return {
-        "coefficients": predictions,
+        "coefficients": predictions | {"x_scale"},
         "residuals": predictions | inference,
         "correlation": predictions | inference | ESTIMATOR_DEFAULTS.keys(),
     }.get(kind, set())

@@ -129,7 +129,8 @@ class TermOptions(TimeOptions):
     """Fit powers 1 to this of each numeric feature."""
     curve: Curve = "linear"
     """For one feature: `exponential` is y = a·e^(bx), `power` is y = a·x^b and `logarithmic` is
-    y = a + b·ln x."""
+    y = a + b·ln x. `logistic4`, `michaelis_menten`, `plateau`, `growth` and `sinusoid` are fitted
+    by nonlinear least squares, from a start of their own."""
 
     def check(self) -> None:
         """Refuse a model that is spelled in two ways."""

@@ -22,6 +22,7 @@ KINDS: dict[ErrorCode, tuple[int, str]] = {
     "invalid_formula": (422, "Invalid formula"),
     "unknown_level": (422, "No such level"),
     "invalid_model": (422, "The model cannot be used"),
+    "not_converged": (422, "The fit did not converge"),
     "headers_too_large": (431, "The headers are too long"),
     "internal_error": (500, "A fault in the service"),
     "overloaded": (503, "Not ready for work"),

@@ -12,8 +12,8 @@ class AnovaRow(Document):
     """The term, or `residuals` in the last row. Each power of a `poly` has its own."""
     df: int | float
     """The number of its columns that can be tested."""
-    sum_sq: Number
-    """Its weighted sum of squares."""
+    sum_sq: NotRequired[Number]
+    """Its weighted sum of squares, after least squares."""
     f: Number
     """Wald's F for that part of it, under the errors that `standard_errors` asks for."""
     p_value: Number
@@ -47,13 +47,19 @@ class Mean(Document):
     level: str
     """The level."""
     estimate: Number
-    """On the scale of the formula's left side."""
+    """On the scale of the formula's left side, or of a family's link."""
     std_error: Number
     """Its standard error."""
     ci_lower: Number
     """The lower end of its confidence interval."""
     ci_upper: Number
     """The upper end of its confidence interval."""
+    value: NotRequired[Number]
+    """For a family: the estimate on the target's own scale."""
+    value_lower: NotRequired[Number]
+    """The lower end of the interval on that scale."""
+    value_upper: NotRequired[Number]
+    """The upper end of the interval on that scale."""
 
 
 class Difference(Document):
@@ -64,7 +70,7 @@ class Difference(Document):
     versus: str
     """The earlier one, which is subtracted."""
     estimate: Number
-    """On the scale of the formula's left side."""
+    """On the scale of the means' estimates."""
     std_error: Number
     """Its standard error."""
     ci_lower: Number

@@ -6,7 +6,8 @@ from gramfit.errors import WarningCode
 from gramfit.schemas import question_replies as questions
 from gramfit.schemas.document import Document, Flags, Matrix, Number, Vector
 from gramfit.schemas.model import ModelDocument
-from gramfit.stats.inference import ErrorKind
+from gramfit.stats.families import FamilyName, LinkName
+from gramfit.stats.inference import CovarianceKind
 
 Status = Literal["ok", "ill_conditioned", "rank_deficient"]
 
@@ -62,18 +63,19 @@ class Conditioning(Document):
 class Inference(Document):
     """How the errors, tests and intervals were made."""
 
-    standard_errors: ErrorKind | None
-    """Their kind. Null for an estimator that has none."""
+    standard_errors: CovarianceKind | None
+    """Their kind. A quantile's is `kernel`. Null for an estimator that has none."""
     confidence: float
     """The coverage of every interval."""
     df: int | float | None
-    """The degrees of freedom of t, and of F's denominator. Null where there are no tests."""
+    """The degrees of freedom of t, and of F's denominator. Null for the normal distribution,
+    and where there are no tests."""
     clusters: list[int]
     """How many clusters each column of them has. Empty for other errors."""
 
 
 class Statistics(Document):
-    """The fit as a whole."""
+    """The fit as a whole. A statistic that does not apply to its estimator is absent."""
 
     n: int | float
     """The rows used. After `decay` it counts each old row as a fraction."""
@@ -81,23 +83,48 @@ class Statistics(Document):
     """The rows left out for a missing value."""
     df_residual: int | float
     """n less the rank."""
-    r_squared: Number
+    r_squared: NotRequired[Number]
     """The share of the variation explained: about the mean if the model spans a constant, else
     about 0."""
-    adjusted_r_squared: Number
+    adjusted_r_squared: NotRequired[Number]
     """R² with a penalty for the number of columns."""
-    residual_std_error: Number
+    residual_std_error: NotRequired[Number]
     """The estimated standard deviation of an observation of weight 1."""
-    f_statistic: Number
+    f_statistic: NotRequired[Number]
     """Tests all terms at once. With robust errors it is the Wald statistic."""
-    f_p_value: Number
+    f_p_value: NotRequired[Number]
     """The p-value of that test."""
-    log_likelihood: Number
+    log_likelihood: NotRequired[Number]
     """Under normal errors, on the fitted scale."""
-    aic: Number
+    aic: NotRequired[Number]
     """Akaike's criterion, counting the error variance as a parameter."""
-    bic: Number
+    bic: NotRequired[Number]
     """Schwarz's criterion, counting the error variance as a parameter."""
+    deviance: NotRequired[Number]
+    """For a family: twice the log-likelihood that a perfect fit would gain."""
+    null_deviance: NotRequired[Number]
+    """The deviance with only the constant and any offset."""
+    dispersion: NotRequired[Number]
+    """What the family's variance is multiplied by: 1, or for gamma Pearson's estimate."""
+    scale: NotRequired[Number]
+    """For Huber's loss: the residuals' median size, over 0.6745."""
+    quantile: NotRequired[Number]
+    """The quantile that was fitted."""
+    loss: NotRequired[Number]
+    """The weighted check loss, which that fit minimises."""
+    iterations: NotRequired[int]
+    """How many steps an estimator took, if it iterates."""
+
+
+class Family(Document):
+    """The distribution that was fitted."""
+
+    name: FamilyName
+    """As the option `family`."""
+    link: LinkName
+    """The function of the target's mean that the coefficients add up to."""
+    event: NotRequired[str]
+    """For a target of two levels: the one whose probability is fitted."""
 
 
 class FitWarning(Document):
@@ -127,9 +154,9 @@ class Predictions(Document):
     """The lower end of the confidence interval for the value."""
     ci_upper: Vector
     """The upper end of the confidence interval for the value."""
-    pi_lower: Vector
-    """The lower end of the interval for one new observation."""
-    pi_upper: Vector
+    pi_lower: NotRequired[Vector]
+    """The lower end of the interval for one new observation, after least squares."""
+    pi_upper: NotRequired[Vector]
     """The upper end of the interval for one new observation."""
     extrapolated: Flags
     """Whether a predictor lies outside its range in the fitted rows."""
@@ -183,15 +210,19 @@ class Residuals(Document):
     """An entry for each row of the data, null where the row was left out."""
 
     fitted: Vector
-    """On the fitted scale."""
+    """On the scale of the formula's left side."""
     residual: Vector
     """Observed less fitted, unweighted."""
     leverage: Vector
     """The diagonal of the hat matrix."""
-    cooks_distance: Vector
+    cooks_distance: NotRequired[Vector]
     """How far the fit would move without the row."""
-    studentized: Vector
+    studentized: NotRequired[Vector]
     """The residual over its standard error from the other rows."""
+    deviance: NotRequired[Vector]
+    """For a family: the signed root of the row's part in the deviance."""
+    pearson: NotRequired[Vector]
+    """For a family: the residual over the root of its variance, at a dispersion of 1."""
 
 
 class ResidualTest(Document):
@@ -246,6 +277,8 @@ class FitReply(Document):
     """R², F, the likelihood and the counts of rows."""
     inference: Inference
     """What the errors, tests and intervals rest on."""
+    family: NotRequired[Family]
+    """With `family`."""
     baselines: NotRequired[dict[str, str]]
     """With categories: the level that each one's coefficients are measured against."""
     learnt: NotRequired[dict[str, Learnt]]
@@ -295,6 +328,8 @@ class Score(Document):
     """Their mean absolute error."""
     r_squared: Number
     """The share explained of their variation about their own mean. It can be below 0."""
+    mean_deviance: NotRequired[Number]
+    """For a family: the deviance for each row. For a 0 or 1 it is twice the log loss."""
 
 
 class PredictReply(Document):

@@ -24,6 +24,7 @@ _MAY_BE_JSON = frozenset(
         "model",
         "models",
         "tests",
+        "start",
     )
 )
 # Other spellings of the members that hold a table.
@@ -49,6 +50,8 @@ _ELSEWHERE = {
     "by": "group_by",
     "freq_weights": "counts",
     "min_periods": "min_window",
+    "tau": "quantile",
+    "p0": "start",
     "typ": "anova_type",
     "cv": "folds",
 }

@@ -6,13 +6,15 @@ Each worker reads its files with the readers of a local fit, so all must see the
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from itertools import accumulate
+from copy import deepcopy
+from functools import partial
+from itertools import accumulate, chain
 from typing import Any, NamedTuple
 
 import distributed
 import numpy as np
 
-from gramfit.design.levels import Levels, check_levels
+from gramfit.design.levels import Levels, check_levels, layout_of
 from gramfit.design.model_options import ModelOptions
 from gramfit.design.periods import Periods
 from gramfit.design.specification import specification_of
@@ -20,9 +22,10 @@ from gramfit.errors import GramfitError, Notice, quoted
 from gramfit.model.design_data import DesignData, summed_table
 from gramfit.model.folds import Folds, pooled
 from gramfit.model.learning import Lesson, lessons_of, taught
-from gramfit.model.selection import read
+from gramfit.model.selection import read, select
 from gramfit.model.set_sums import SummedSets
-from gramfit.model.summing import Sums, layout_for, respelled
+from gramfit.model.strips import Strip, strip_of
+from gramfit.model.summing import Sums, layout_for, respelled, spelled_like
 from gramfit.model.tally import Tally, no_rows
 from gramfit.readers.chain import in_file, refuse_more_columns
 from gramfit.readers.formats import File, local_file
@@ -102,17 +105,42 @@ def fit(
             for p in found
         ]
         shared = _Shared(request, planned.result())
-        if shared.plan().estimator.needs_rows:
-            detail = "This estimator passes over the rows again. Fit it without a scheduler."
+        if shared.plan().estimator.holds_rows:
+            detail = "This estimator needs all the residuals at once. Fit it without a scheduler."
             raise GramfitError("invalid_option", detail)
         shared, parts = _surveyed(client, shared, parts)
         plan = shared.plan()
         data = _gathered(plan, _results(client, shared.summed, parts, "moments"), limits)
-    return full_reply(plan, data)
+        return full_reply(plan, data._replace(elsewhere=partial(_Workers, client, shared, parts)))
+
+
+class _Workers:
+    """Strips that stay on the workers, which Dask spills to their disks if they are too many."""
+
+    def __init__(
+        self, client: Any, shared: _Shared, parts: Sequence[_Part], levels: Levels
+    ) -> None:
+        self._client = client
+        self._held = client.map(partial(shared.strips, levels), parts, key="strips", pure=False)
+
+    def map[Result](self, task: Callable[[Strip], Result]) -> Iterator[Result]:
+        return chain.from_iterable(
+            _results(self._client, partial(_of_each, task), self._held, "step")
+        )
+
+    def sample(self, step: int) -> None:
+        return None
+
+
+def _of_each[Result](task: Callable[[Strip], Result], strips: Sequence[Strip]) -> list[Result]:
+    # Arrays that have been spilled come back read-only.
+    return [
+        task(strip if strip.rows.values.flags.writeable else deepcopy(strip)) for strip in strips
+    ]
 
 
 def _results(
-    client: Any, task: Callable[[_Part], Any], parts: Sequence[_Part], name: str
+    client: Any, task: Callable[[Any], Any], parts: Sequence[Any], name: str
 ) -> Iterator[Any]:
     """In the parts' own order, whichever ends first, so that the answer is always the same."""
     for future in client.map(task, parts, key=name, pure=False):
@@ -198,8 +226,8 @@ def _refuse_mixed_conventions(seen: dict[str, int], more: dict[str, int]) -> Non
     for name, convention in more.items():
         if seen.setdefault(name, convention) != convention:
             detail = (
-                f"The files write column {quoted(name)} in different ways. Set decimal or "
-                "date_order."
+                f"The files write column {quoted(name)} in different ways. Write them all one "
+                "way, and set decimal or date_order to match."
             )
             raise GramfitError("invalid_value", detail, column=name)
 
@@ -267,6 +295,16 @@ class _Shared(NamedTuple):
     def lessons(self, part: _Part) -> tuple[list[Lesson], int]:
         with self.opened(part) as (plan, table):
             return lessons_of(plan.spec, read(plan.spec, table, plan.rules), plan.rules)
+
+    def strips(self, levels: Levels, part: _Part) -> list[Strip]:
+        with self.opened(part) as (plan, table):
+            spec, rules = plan.spec, plan.rules
+            layout, strips = layout_of(spec, tuple(map(len, levels)), self.request.limits), []
+            for block in read(spec, table, rules):
+                if (rows := select(spec, rules, block).rows) is not None:
+                    own = spelled_like(rows.levels, levels)
+                    strips.append(strip_of(spec, layout, levels, rows._replace(levels=own)))
+            return strips
 
     def summed(self, part: _Part) -> _Summed:
         limits = self.request.limits

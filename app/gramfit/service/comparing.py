@@ -62,7 +62,7 @@ def columns_to_compare(options: CompareOptions, limits: Limits) -> ColumnsNamed:
 def compare(options: CompareOptions, dataset: Dataset, limits: Limits) -> CompareReply:
     """Answer /v1/compare."""
     plans, models, notices = _plans(options, dataset, limits), [], list[Notice]()
-    before, not_nested, work = None, [], 0
+    before, not_nested, totals, work = None, [], set(), 0
     with ExitStack() as cleanup:
         # Even a table in memory would be converted again for each model.
         table = cleanup.enter_context(closing(Replayed(dataset.table)))
@@ -85,13 +85,20 @@ def compare(options: CompareOptions, dataset: Dataset, limits: Limits) -> Compar
                     added = len(fit.solution.kept) - len(before.solution.kept)
                     model["p_value"] = f_p_value(f, added, fit.df_residual)
             before = fit
+            totals.add((plan.spec.offset, fit.solution.squares.spans_constant))
             models.append(model)
     if not_nested:
         message = (
-            f"f and p_value are null for models {listed(not_nested)}, in which the model before is "
+            f"f and p_value are null in entries {listed(not_nested)}, where the model before is "
             "not nested. Compare those by aic, bic or cv_rmse, or list the smaller model first."
         )
         notices.append(Notice("undefined", message))
+    if len(totals) > 1:
+        message = (
+            "The models' R² are shares of different totals, since they differ in their offsets or "
+            "in having a constant. Compare them by aic, bic or cv_rmse."
+        )
+        notices.append(Notice("not_comparable", message))
     dropped = [dropped_notice(data.tally)] if data.tally.dropped else []
     ignored = [notice for plan in plans for notice in plan.notices]
     return {"models": models, "warnings": warnings_of([*ignored, *dropped, *notices])}

@@ -78,7 +78,7 @@ def columns_named(options: TermOptions, limits: Limits) -> ColumnsNamed:
     named = named_by_options(options, limits)
     if options.formula is not None:
         formula = parse_formula(options.formula, limits)
-        named += formula.positions
+        named += formula.positions.keys() - (getattr(options, "start", None) or {}).keys()
         return ColumnsNamed(formula.outcomes, frozenset(named), formula.has_dot)
     named += (options.target, *(options.features or ()))
     return ColumnsNamed([options.target], frozenset(named), options.features is None)

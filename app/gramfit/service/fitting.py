@@ -23,7 +23,6 @@ from gramfit.reporting.model_document import model_document
 from gramfit.reporting.questions import NO_INQUIRY, add_answers
 from gramfit.reporting.sections import add_sections, values_in_reply
 from gramfit.reporting.warnings import warnings_of
-from gramfit.runtime.job import raise_if_cancelled, reserve
 from gramfit.runtime.limits import Limits
 from gramfit.schemas.option_table import FitOptions
 from gramfit.schemas.reply import FitReply
@@ -34,10 +33,6 @@ from gramfit.table import Blocks
 
 # Beyond this, solving a second time if there is something to explain costs more than is saved.
 _NARROW = 24
-# A fit that is made by itself counts as this much work for each variable.
-_VARIABLE_STEPS = 200_000
-# Its reply as Python objects, with a warning.
-_FIT_BYTES = 7000
 
 
 def fit(options: FitOptions, dataset: Dataset, limits: Limits) -> FitReply:
@@ -89,37 +84,14 @@ def check_size(
         reserve_contrasts(len(sums.layout.keys), len(sums.layout.keys))
     limits.check_reply(
         values,
-        "Ask for less in include." if fits == 1 else "Send fewer groups, or ask less of each.",
+        "Send fewer groups, or ask less of each."
+        if fits > 1
+        else "Ask for less in include."
+        if plan.inquiry.means is None
+        else "Ask for means of fewer levels, or for less in include.",
     )
     limits.check_work(fits * plan.asked.size * len(sums.layout.keys) ** 2, "Predict at fewer rows.")
     return values
-
-
-class ReplyBudget:
-    """Makes fits one after another, whose replies must be within the limit together."""
-
-    def __init__(self, limits: Limits, values: int = 0) -> None:
-        self._limits, self._values, self._fits = limits, values, 0
-
-    def check_fits(self, plan: Plan, count: int) -> None:
-        """Refuse too many fits, before the first is made."""
-        size = len(plan.spec.variables)
-        steps = count * (_VARIABLE_STEPS * size + size**3)
-        self._limits.check_work(steps, "Ask for fewer fits at once, or fit fewer terms.")
-
-    def spend(self, plan: Plan, sums: Sums, rows: int, fits: int) -> None:
-        """Count the replies to some fits, which have so many rows together."""
-        self._fits += fits
-        reserve("fits", _FIT_BYTES * self._fits)
-        self._values = check_size(plan, sums, rows, fits, self._limits, self._values)
-
-    def fit(self, plan: Plan, table: Blocks) -> FitReply:
-        """Fit a table as planned, and write it up."""
-        raise_if_cancelled()
-        with ExitStack() as cleanup:
-            plan, data = prepared(plan, table, self._limits, cleanup)
-            self.spend(plan, data.sums, data.tally.rows, 1)
-            return reply_to(plan, data)
 
 
 def fitted(plan: Plan, data: DesignData) -> Examined:

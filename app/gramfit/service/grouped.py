@@ -13,6 +13,7 @@ from gramfit.model.design_data import DesignData
 from gramfit.model.group_tables import GroupTables
 from gramfit.model.groups import Alike, Groups
 from gramfit.model.keys import Key
+from gramfit.model.learning import lessons_of, taught
 from gramfit.model.queries import NO_QUERIES
 from gramfit.model.selection import Selected
 from gramfit.model.spool import Remembered
@@ -26,8 +27,10 @@ from gramfit.schemas.call_replies import Group, GroupsReply
 from gramfit.schemas.option_table import GroupOptions
 from gramfit.schemas.problem import problem_of
 from gramfit.schemas.reply import FitReply
+from gramfit.service.budget import FIT_BYTES, ReplyBudget, raise_unless_own
+from gramfit.service.curves import curves_together
 from gramfit.service.dataset import Dataset
-from gramfit.service.fitting import ReplyBudget, batch_replies, check_size, full_reply, with_answers
+from gramfit.service.fitting import batch_replies, full_reply, with_answers
 from gramfit.service.keyed_queries import AskedOf, queries_by_group
 from gramfit.service.plan import Plan, plan_for
 from gramfit.solver.moments import part_of
@@ -35,10 +38,6 @@ from gramfit.table import Blocks
 
 # While this many groups are written up, the next are solved on other threads.
 _AT_A_TIME = 500
-# A group's reply as Python objects, beyond what any number in a reply takes.
-_GROUP_BYTES = 3000
-# The sentences that explain a fit with too few rows, as objects and as JSON.
-_WARNING_BYTES = 4000
 
 RowsOf = Callable[[int], Iterable[Selected]]
 
@@ -50,7 +49,7 @@ def fit_groups(options: GroupOptions, dataset: Dataset, limits: Limits) -> Group
         plan_for(options, dataset, limits),
         Remembered(dataset.table),
     )
-    if plan.spec.lessons or plan.spec.numbered or plan.rules.folds is not None:
+    if plan.spec.lessons or plan.spec.numbered or plan.spec.function or plan.rules.folds:
         return _each_by_itself(plan, options, table, limits)
     groups = Groups(plan.spec, plan.rules, by, limits, plan.needs_rows)
     keys = groups.read(table)
@@ -69,21 +68,17 @@ def fit_groups(options: GroupOptions, dataset: Dataset, limits: Limits) -> Group
     rows_of = (
         (lambda group: with_rows().kept[group]) if plan.needs_rows or table.rereadable else None
     )
-    values = check_keys(by, keys, limits)
+    budget = ReplyBudget(limits, check_keys(by, keys, limits))
     entries: list[Group] = [{"key": dict(zip(by, key, strict=True))} for key in keys]
     asked_of = queries_by_group(plan.asked, options, by, keys, limits)
     if asked_of is not None:
         plan = plan._replace(asked=NO_QUERIES)
-    warned = 0
     for alike in groups.alike():
         sizes = groups.sizes[alike.groups]
-        values = check_size(plan, alike.sums, int(sizes.sum()), len(sizes), limits, values)
-        too_small = int((sizes < len(alike.sums.layout.keys)).sum())
-        reserve("warnings", _WARNING_BYTES * (warned + too_small))
+        budget.spend(plan, alike.sums, int(sizes.sum()), len(sizes))
+        budget.expect_explanations(plan, alike.sums, sizes)
         for group, document in _fits(plan, groups, alike, rows_of, asked_of, limits):
-            entries[group]["fit"] = document
-            if document["warnings"]:
-                reserve("warnings", _WARNING_BYTES * (warned := warned + 1))
+            entries[group]["fit"] = budget.kept(document)
     for group, entry in enumerate(entries):
         if "fit" not in entry:
             entry["error"] = problem_of(groups.errors.get(group) or no_rows(groups.tally(group)))
@@ -93,15 +88,22 @@ def fit_groups(options: GroupOptions, dataset: Dataset, limits: Limits) -> Group
 def _each_by_itself(
     plan: Plan, options: GroupOptions, table: Blocks, limits: Limits
 ) -> GroupsReply:
-    """A group's centres, knots, row numbers and folds are those that it would have alone."""
+    """A group's centres, knots, row numbers, folds and slopes are those that it has alone."""
     by = options.group_by
     tables = GroupTables(plan.spec, table, plan.rules, by, limits)
     budget = ReplyBudget(limits, check_keys(by, tables.keys, limits))
     asked_of = queries_by_group(plan.asked, options, by, tables.keys, limits)
     entries: list[Group] = [{"key": dict(zip(by, key, strict=True))} for key in tables.keys]
     budget.check_fits(plan, len(entries))
+    if plan.spec.options.target_levels == ():  # which a group need not have both of
+        lessons, _ = lessons_of(plan.spec, [tables.block], plan.rules)
+        plan = plan._replace(spec=taught(plan.spec, lessons, limits))
+    together = curves_together(plan, tables, budget, limits) if asked_of is None else {}
     for group, entry in enumerate(entries):
         try:
+            if group in together:
+                entry["fit"] = together[group]
+                continue
             own, rules = tables.table_of(group)
             asked = asked_of(group) if asked_of else plan.asked
             entry["fit"] = budget.fit(plan._replace(rules=rules, asked=asked), own)
@@ -113,7 +115,7 @@ def _each_by_itself(
 
 def check_keys(by: Sequence[str], keys: Sequence[Key], limits: Limits) -> int:
     """Refuse groups whose keys alone make too long a reply. Return the values they count as."""
-    reserve("groups", _GROUP_BYTES * len(keys))
+    reserve("groups", FIT_BYTES * len(keys))
     labels = Counter(chain.from_iterable(keys))
     text = len(keys) * text_bytes(by) + sum(text_bytes([label]) * n for label, n in labels.items())
     limits.check_reply(values := int(text * VALUES_PER_BYTE), "Shorten the labels of the groups.")
@@ -174,9 +176,3 @@ def _in_batches(plan: Plan, sums: Sums) -> list[FitReply | None]:
         raise_unless_own(error)
         return [None] * count
     return documents
-
-
-def raise_unless_own(error: GramfitError) -> None:
-    """Raise an error that is no one group's fault: a limit, or a lack of room."""
-    if error.code in ("too_large", "overloaded"):
-        raise error

@@ -9,7 +9,7 @@ from gramfit.reporting.model_document import Saved
 from gramfit.runtime.limits import Limits
 from gramfit.schemas.option_table import MergeOptions
 from gramfit.schemas.reply import FitReply
-from gramfit.service.fitting import full_reply
+from gramfit.service.fitting import check_size, full_reply
 from gramfit.service.saved import continued_plan, opened_alike
 
 
@@ -24,6 +24,7 @@ def merge(options: MergeOptions, limits: Limits) -> FitReply:
         total = merged(plan.spec, total, sums, limits)
         refuse_case_twins(plan.spec, total.levels, known)
     dropped = sum(model["dropped"] for model in options.models)
+    check_size(plan, total, 0, 1, limits)
     return full_reply(plan, DesignData(plan.spec, total, limits), dropped)
 
 

@@ -8,13 +8,13 @@ from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from typing import Any
 
-from gramfit.design.formula.algebra import expanded, parse_formula
+from gramfit.design.formula.algebra import parse_formula
 from gramfit.design.formula.expression import ROW, columns_in
 from gramfit.design.formula.factors import check_degree
 from gramfit.design.formula.hints import needs_backticks, with_pi_as_a_column
 from gramfit.design.formula.weights import weights_among
 from gramfit.design.model_options import ModelOptions
-from gramfit.design.specification import Specification, check_width, specification_of
+from gramfit.design.specification import Specification, check_width, specification_of, terms_of
 from gramfit.design.terms import numeric_columns_of
 from gramfit.errors import GramfitError, Notice, listed, quoted, unknown_column
 from gramfit.runtime.caches import remembered
@@ -25,6 +25,7 @@ from gramfit.table import Kind
 
 # Names stay in caches and replies, once for each power and product.
 LONGEST_NAME = 1000
+_OF_SOME_CALLS = frozenset({"counts", "start", "family"})
 
 Names = tuple[str, ...]
 # With a notice of any columns that were left out.
@@ -35,7 +36,7 @@ def specification_for(options: TableOptions, data: Dataset, limits: Limits) -> S
     """Return the model that the options spell on this table."""
     names, weights = tuple(data.table.names), options.weights
     # A plain tuple, since this is only the key to what has been worked out before.
-    asked = (
+    asked: tuple[Any, ...] = (
         options.formula,
         options.target,
         tuple(options.features or ()),
@@ -45,14 +46,21 @@ def specification_for(options: TableOptions, data: Dataset, limits: Limits) -> S
         weights is not None,
         options.time_unit,
         (),
-        "counts" in options.model_fields_set and getattr(options, "counts", None) is not None,
     )
+    if not _OF_SOME_CALLS.isdisjoint(options.model_fields_set):
+        asked += _further_options(options)
     reserved = reserved_columns(options)
     for option, name in reserved:
         if option in ("weights", "counts"):
             data.table.expect(name, Kind.NUMBER)
     columns, specify = _by_names(asked, names, data.predictors, data.hidden, reserved, limits)
     return specify(tuple(data.table.kinds(columns)))
+
+
+def _further_options(options: Any) -> tuple[Any, ...]:
+    """The rest of the fields of `ModelOptions`."""
+    levels = () if getattr(options, "family", None) == "binomial" else None
+    return options.counts is not None, (), tuple(getattr(options, "start", None) or ()), levels
 
 
 @remembered(lambda _, fields, names, *rest: 8 * len("".join(names)) + 200 * len(names))
@@ -130,13 +138,19 @@ def _with_formula(
     text = with_pi_as_a_column(text, limits) if "pi" in names else text
     formula, known = parse_formula(text, limits), set(names)
     for name, position in formula.positions.items():
-        if name not in known:
+        if name in known and name in asked.parameters:
+            detail = f"{quoted(name)} is both a column and a parameter in start. Rename one."
+            raise GramfitError("invalid_option", detail, option="start", column=name)
+        if name not in known and name not in asked.parameters:
             unknown = unknown_column(name, names, option="formula", position=position)
+            unknown.detail += " If it is a parameter, add it to start." * bool(asked.parameters)
             raise needs_backticks(text, position, names) or unknown
     others = _others(names, {*formula.outcomes, *taken}, limits) if formula.has_dot else ()
     _check_lengths(others)
-    _, terms = expanded(formula, others, asked.time_unit)
     draft = asked._replace(formula=text, target=formula.outcomes[0], features=others)
+    _, terms = terms_of(formula, draft)
+    if formula.left.op != "column":
+        draft = draft._replace(target_levels=None)
     columns = numeric_columns_of(terms, formula.left)
     return draft, tuple(name for name in columns if not (formula.numbered and name == ROW))
 
@@ -190,11 +204,14 @@ def _by_kinds(
         notices = [Notice("column_ignored", message)] if ignored else []
     for name in set(draft.features).difference(features):
         del kinds[name]
+    if kinds.get(draft.target) is not Kind.TEXT:
+        draft = draft._replace(target_levels=None)
     for name, kind in kinds.items():
         # Anything else where only numbers can be is refused when it is read, with its cell named.
         numeric = (
             all_numeric or draft.curve != "linear" or (name == draft.target and not draft.formula)
         )
+        numeric &= name != draft.target or draft.target_levels is None
         if kind in (Kind.EMPTY, Kind.OTHER) or (numeric and kind is Kind.TEXT):
             kinds[name] = Kind.NUMBER
     if weighing:

@@ -28,9 +28,11 @@ from gramfit.service.modelling import specification_for
 from gramfit.service.queries import numbers_in, queries_for
 
 _NO_WORK = ResidualWork()
-_BEYOND_TERMS = frozenset(GroupOptions.model_fields.keys() - TermOptions.model_fields.keys())
+_BEYOND_TERMS = frozenset(
+    {"curve"} | GroupOptions.model_fields.keys() - TermOptions.model_fields.keys()
+)
 _BEYOND_PLAIN = frozenset(
-    {*QuestionOptions.model_fields, *ErrorOptions.model_fields, *ESTIMATOR_DEFAULTS}
+    {"curve", *QuestionOptions.model_fields, *ErrorOptions.model_fields, *ESTIMATOR_DEFAULTS}
 )
 
 
@@ -98,7 +100,7 @@ def row_rules(options: TableOptions, names: Sequence[str], limits: Limits) -> Ro
 def with_estimator(plan: Plan, options: Options, include: Collection[Section] = ()) -> Plan:
     """Add the estimator that the options choose, and the sections that its reply is to have."""
     settings: dict[str, Any] = {
-        n: getattr(options, n) for n in ESTIMATOR_DEFAULTS if hasattr(options, n)
+        n: getattr(options, n) for n in ("curve", *ESTIMATOR_DEFAULTS) if hasattr(options, n)
     }
     fields = type(options).model_fields
     in_use = {n: n for n in options.model_fields_set if getattr(options, n) is not None}
@@ -108,6 +110,8 @@ def with_estimator(plan: Plan, options: Options, include: Collection[Section] = 
         if fields[n].default is None or getattr(options, n) != fields[n].default
     }
     estimator = estimator_of(settings, in_use | dict.fromkeys(include, "include"))
+    if domains := estimator.domains(plan.spec):
+        plan = plan._replace(rules=plan.rules._replace(domains=domains))
     work = plan.work._replace(
         table="residuals" in include,
         tests="diagnostics" in include,

@@ -1,5 +1,6 @@
 """Predicts, scores and reads values back with saved models."""
 
+import math
 from collections.abc import Iterator
 from functools import cache, partial
 from typing import Any, NamedTuple, cast
@@ -17,6 +18,7 @@ from gramfit.model.predict import (
     Null,
     NullRows,
     Predictions,
+    left_side_in_range,
     nothing_predicted,
     observed,
     predict,
@@ -30,7 +32,7 @@ from gramfit.readers.reader import table_of
 from gramfit.readers.source import ColumnsNamed, WholeSource
 from gramfit.reporting.answers import VALUES_PER_ANSWER, answers, batch_answers, predictions_section
 from gramfit.reporting.fit_reply import classical_inference, inference_of
-from gramfit.reporting.model_document import Saved, with_saved_covariance
+from gramfit.reporting.model_document import Saved, saved_fit, with_saved_covariance
 from gramfit.reporting.warnings import warnings_of
 from gramfit.runtime.job import reserve
 from gramfit.runtime.limits import Limits
@@ -63,7 +65,9 @@ def columns_to_predict_at(options: PredictOptions, limits: Limits) -> ColumnsNam
     models = saved_models(options, limits, first_only=True)
     spec = models.first.spec
     named = {*spec.inputs, *spec.outcomes, *models.by, *RowRules(models.first.weights).numbers}
-    return ColumnsNamed(spec.inputs or spec.outcomes, frozenset(named))
+    return ColumnsNamed(
+        [n for n in spec.inputs if n in spec.columns] or spec.outcomes, frozenset(named)
+    )
 
 
 def predict_reply(
@@ -127,7 +131,15 @@ class Scoring:
         document: reply.PredictReply = {"warnings": []}
         if score is not None:
             figures = {"rmse": score.rmse, "mae": score.mae, "r_squared": score.r_squared}
+            if score.deviance is not None:
+                figures["mean_deviance"] = score.deviance / (score.n or math.nan)
             document["score"] = {"n": score.n, **figures}  # type: ignore[typeddict-item]
+            if score.undefined:
+                message = (
+                    f"The formula's left side is undefined in {score.undefined:,} rows, which are "
+                    "not scored."
+                )
+                notices.append(Notice("undefined", message))
             if not np.isfinite(list(figures.values())).all():
                 reason = "no row has both a prediction and a target, or the target does not vary"
                 notices.append(Notice("undefined", f"Part of the score is null: {reason}."))
@@ -141,18 +153,19 @@ class Scoring:
         """Predict with one model, and score it on the same rows with all their columns."""
         fit, saved = self._fit_of(model), self._models.models[model]
         self._limits.check_work(asked.size * len(fit.design.names) ** 2, "Predict at fewer rows.")
+        _refuse_idle_weights(fit, self._options)
         asked = with_implied_weights(fit, implying(saved.spec, saved.weights, asked))
         notices = weight_notices(asked.row_weights) if fit.has_inference else [_no_intervals(fit)]
         self._notices.update(dict.fromkeys(notices))
         found = predict(fit, asked, _confidence(saved, self._options))
         if self._score is not None:
-            self._score.add(observed(saved.spec, whole), found.intervals[0])
+            _add_to_score(self._score, fit, whole, found)
         return found
 
     def _by_key(self, asked: Queries, keyed: Block) -> Predictions:
         models, block = self._models, asked.rows
         assert block is not None
-        whole = nothing_predicted(models.first.spec, block.size, Null.UNKNOWN_KEY)
+        whole = nothing_predicted(self._fit_of(0), block.size, Null.UNKNOWN_KEY)
         numbers, keys = distinct_keys(keyed, models.by, list(models.positions))
         for number, rows in rows_by(numbers):
             if (model := models.positions.get(keys[number])) is not None:
@@ -164,6 +177,22 @@ class Scoring:
                 remedy = 'Send its model, or set unknown_levels to "null".'
                 raise unknown_key(keys[number], models.by, block, rows.item(0), remedy)
         return whole
+
+
+def _add_to_score(score: Score, fit: Fit, rows: Block, found: Predictions) -> None:
+    spec = fit.design.spec
+    values = observed(spec, rows)
+    score.add(values, found.intervals[0])
+    if not spec.invertible:
+        gaps = [
+            np.isnan(rows.numbers[n].values) if n in rows.numbers else rows.labels[n].codes < 0
+            for n in spec.outcomes
+        ]
+        score.undefined += int(np.count_nonzero(np.isnan(values) & ~np.any(gaps, axis=0)))
+    if fit.family is not None and found.linear is not None:
+        y = left_side_in_range(fit, rows)
+        with np.errstate(all="ignore"):
+            score.add_deviances(fit.family.terms(found.linear, y).deviance + 0 * found.intervals[0])
 
 
 def _put(whole: Predictions, rows: Ints, some: Predictions) -> None:
@@ -202,12 +231,17 @@ def _from_options(options: PredictOptions, limits: Limits) -> reply.PredictReply
     asked = queries_for(saved.spec, options, options.solve_for, saved.weights, limits)
     (levels, layout, moments), found = saved.sums, None
     limits.check_work(asked.size * len(layout.keys) ** 2, "Predict at fewer rows.")
-    if estimator_of(saved.settings).batched and saved.document["robust"] is None:
+    if (
+        "estimate" not in saved.document
+        and estimator_of(saved.settings).batched
+        and saved.document["robust"] is None
+    ):
         design = designs_of(saved.spec, levels, layout)[-1]
         [found] = batch_answers(design, as_batch(moments), asked, confidence)
         inference = classical_inference(moments.n - len(design.names), confidence)
     if found is None:
         fit = _fit_of(models, limits, 0)
+        _refuse_idle_weights(fit, options)
         found, inference = answers(fit, asked, confidence), inference_of(fit.covariance, confidence)
         found[1].extend([] if fit.has_inference else [_no_intervals(fit)])
     sections, notices = found
@@ -217,8 +251,17 @@ def _from_options(options: PredictOptions, limits: Limits) -> reply.PredictReply
 
 def _fit_of(models: SavedModels, limits: Limits, index: int) -> Fit:
     saved = models.models[index]
+    if "estimate" in saved.document:
+        return with_saved_covariance(saved_fit(saved), saved)
     fit = estimator_of(saved.settings).fit(DesignData(saved.spec, saved.sums, limits))
     return with_saved_covariance(fit, saved)
+
+
+def _refuse_idle_weights(fit: Fit, options: PredictOptions) -> None:
+    if options.new_weights is not None and not fit.scatters:
+        raise conflict(
+            "new_weights", "This model has no interval for a new observation. Drop new_weights."
+        )
 
 
 def _confidence(saved: Saved, options: PredictOptions) -> float:
@@ -228,8 +271,8 @@ def _confidence(saved: Saved, options: PredictOptions) -> float:
 
 def _no_intervals(fit: Fit) -> Notice:
     reason = "its sums cannot resolve the residuals beside a far point"
-    if fit.covariance.kind is None:
-        reason = "its estimator has none"
+    if fit.covariance.kind is None or fit.own is not None:
+        reason = "its fit has no standard errors" if fit.own else "its estimator has none"
     elif not fit.df_residual:
         reason = "it has no more rows than coefficients"
     return Notice("undefined", f"A model's intervals are null, since {reason}.")

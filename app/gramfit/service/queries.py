@@ -118,7 +118,9 @@ def weights_by_rule(weights: Expression | None, block: Block) -> Floats | None:
     """Return new rows' weights as the fitted rows got theirs, or None if they lack a column."""
     if weights is None or not block.numbers.keys() >= set(columns_in(weights)):
         return None
-    return where_defined(weights, block.numbers)
+    found = where_defined(weights, block.numbers)
+    # A fit would have left such a row out. It can still be predicted, if not its scatter.
+    return np.where(found == 0, np.nan, found)
 
 
 def expect_model(table: Table, spec: Specification, levels: Levels | None = None) -> None:

@@ -26,7 +26,7 @@ from gramfit.model.window_bounds import Duration, window_bounds
 from gramfit.model.windows import Rolled, check_windows, roll
 from gramfit.reporting.fit_reply import coefficient_table, learnt_section
 from gramfit.reporting.warnings import dropped_notice, warnings_of
-from gramfit.reporting.window_warnings import window_notices
+from gramfit.reporting.window_warnings import short_groups, window_notices
 from gramfit.runtime.job import raise_if_cancelled, reserve
 from gramfit.runtime.limits import Limits
 from gramfit.schemas.call_replies import RollingReply
@@ -82,6 +82,7 @@ def fit_rolling(options: RollingOptions, dataset: Dataset, limits: Limits) -> Ro
     rolled = roll(designs, rows, starts, stops, limits)
     _refit_far_points(rolled, spec, rows, starts, stops, limits)
     dropped = [dropped_notice(tally)] if tally.dropped else []
+    dropped += short_groups(keys, in_order[lasts]) if len(lasts) else []
     document: RollingReply = {
         "terms": list(designs[0].names),
         "end_row": end_rows,

@@ -95,6 +95,12 @@ def continued_plan(
     saved, asked = parts[0], options.model_fields_set
     refuse_rows_needed(options.standard_errors, options.include, "a model document")
     for part in parts:
+        if "estimate" in part.document:
+            detail = (
+                "The model was found by passes over its rows, and is no function of their sums. It "
+                "can predict, but not be updated or merged. Fit all the rows in one call."
+            )
+            raise GramfitError("invalid_model", detail, option="model")
         if (robust := part.document["robust"]) is not None and "standard_errors" not in asked:
             detail = (
                 f"The model has {robust['kind']} errors, which need the residual of every row and "

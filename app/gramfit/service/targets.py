@@ -17,14 +17,15 @@ from gramfit.model.summing import sums_of
 from gramfit.model.targets import assessed_alike, by_gaps
 from gramfit.readers.source import ColumnsNamed
 from gramfit.reporting.fit_reply import reports, with_tally
+from gramfit.runtime.job import reserve
 from gramfit.runtime.limits import Limits
 from gramfit.schemas.call_replies import Target, TargetsReply
 from gramfit.schemas.option_table import TargetsOptions
 from gramfit.schemas.problem import problem_of
 from gramfit.schemas.reply import FitReply
+from gramfit.service.budget import FIT_BYTES, ReplyBudget, raise_unless_own
 from gramfit.service.dataset import Dataset, columns_named, named_by_options
-from gramfit.service.fitting import ReplyBudget, with_answers
-from gramfit.service.grouped import raise_unless_own
+from gramfit.service.fitting import with_answers
 from gramfit.service.plan import Plan, plan_for
 from gramfit.table import Block, Kind
 
@@ -44,11 +45,14 @@ def _for_one(options: TargetsOptions, template: Template | None, target: str) ->
 def fit_targets(options: TargetsOptions, dataset: Dataset, limits: Limits) -> TargetsReply:
     """Answer /v1/fit/targets."""
     targets, budget = options.targets, ReplyBudget(limits)
+    reserve("fits", FIT_BYTES * len(targets))
     if len(targets) > limits.max_groups:
         what, remedy = f"There are {len(targets):,} targets", "Send them in several calls."
         raise limits.exceeded("max_groups", what, remedy, option="targets")
     for name in set(targets).difference(dataset.table.names):
-        raise unknown_column(name, dataset.table.names, option="targets")
+        error = unknown_column(name, dataset.table.names, option="targets")
+        error.detail += " To transform each target, give a formula: log(.) ~ x." * ("(" in name)
+        raise error
     dataset = dataset._replace(hidden=(*dataset.hidden, *targets))
     template = None if options.formula is None else Template(options.formula, limits)
     if template is not None:

@@ -22,9 +22,10 @@ from gramfit.schemas.option_table import UpdateOptions
 from gramfit.schemas.options import conflict
 from gramfit.schemas.problem import problem_of
 from gramfit.schemas.reply import FitReply
+from gramfit.service.budget import ReplyBudget, raise_unless_own
 from gramfit.service.dataset import Dataset, named_by_options
 from gramfit.service.fitting import check_size, full_reply
-from gramfit.service.grouped import check_keys, raise_unless_own
+from gramfit.service.grouped import check_keys
 from gramfit.service.keyed_queries import queries_by_group
 from gramfit.service.plan import Plan
 from gramfit.service.queries import check_columns, expect_model
@@ -83,6 +84,7 @@ def _updated(
     if sums is not None:
         total = merged(plan.spec, total, respelled(sums, known), limits)
         refuse_case_twins(plan.spec, total.levels, known)
+    check_size(plan._replace(asked=NO_QUERIES), total, 0, 1, limits)
     return full_reply(plan, DesignData(plan.spec, total, limits, tally), saved.document["dropped"])
 
 
@@ -148,10 +150,8 @@ def _by_key(
     group_of = {key: group for group, key in enumerate(spelled_as(found, list(models.positions)))}
     keys = list(dict.fromkeys([*models.positions, *group_of]))
     asked_of = queries_by_group(plan.asked, options, models.by, keys, limits)
-    values, shared = (
-        check_keys(models.by, keys, limits),
-        plan._replace(asked=NO_QUERIES) if asked_of else plan,
-    )
+    budget = ReplyBudget(limits, check_keys(models.by, keys, limits))
+    shared = plan._replace(asked=NO_QUERIES) if asked_of else plan
     entries: list[Group] = []
     for position, key in enumerate(keys):
         raise_if_cancelled()
@@ -161,7 +161,7 @@ def _by_key(
             own, sums, tally = added_to(group_of.get(key, -1), saved)
             own = own._replace(asked=asked_of(position)) if asked_of else own
             for part in filter(None, (saved and saved.sums, sums)):
-                values = check_size(shared, part, 0, 1, limits, values)
+                budget.spend(shared, part, 0, 1)
             if saved is not None:
                 entry["fit"] = _updated(saved, own, options.decay, sums, tally, limits)
             elif sums is not None:
@@ -169,6 +169,7 @@ def _by_key(
                 entry["fit"] = full_reply(own, DesignData(own.spec, sums, limits, tally))
             else:
                 raise no_rows(tally)
+            budget.kept(entry["fit"])
         except GramfitError as error:
             raise_unless_own(error)
             entry["error"] = problem_of(error)

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from gramfit.arrays import Floats
-from gramfit.runtime.jit import allocating, helper, inlined
+from gramfit.runtime.jit import allocating, helper, inlined, kernel
 from gramfit.solver.simd import fma
 
 Pair = tuple[float, float]
@@ -97,3 +97,11 @@ def transposed(matrix: Floats) -> Floats:
             for column in range(matrix.shape[2]):
                 result[word, column, row] = matrix[word, row, column]
     return result
+
+
+@kernel
+def plus_multiple(first: Floats, factor: float, second: Floats) -> Floats:
+    """Return `first + factor * second`, of arrays that have both words on their leading axis."""
+    result, source = first.copy().reshape((2, 1, -1)), second.reshape((2, 1, -1))
+    add_row_multiple(result, 0, (factor, 0.0), source, 0, 0, source.shape[2])
+    return result.reshape(first.shape)

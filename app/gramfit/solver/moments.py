@@ -222,12 +222,6 @@ def decayed(moments: Moments, decay: float) -> Moments:
     """Make each row count `decay` times as much, in its weight and in the number of rows."""
     record = moments.weights * decay
     record[[w.ROWS, w.POWER]] = moments.weights[[w.ROWS, w.POWER]]
-    return Moments(_multiple(moments.sums, float(decay)), moments.summary, record)
-
-
-@kernel
-def _multiple(sums: Floats, factor: float) -> Floats:
-    result = np.zeros(sums.shape)
-    for row in range(sums.shape[1]):
-        dd.add_row_multiple(result, row, (factor, 0.0), sums, row, 0, sums.shape[1])
-    return result
+    return Moments(
+        dd.plus_multiple(0 * moments.sums, float(decay), moments.sums), moments.summary, record
+    )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gramfit.arrays import Floats
+from gramfit.arrays import Floats, Ints
 from gramfit.solver.factor import UNSHARED, Noise, eliminate
 from gramfit.solver.gram import add_rows
 from gramfit.solver.products import NO_LOWS, NO_WEIGHTS, Rows
@@ -20,12 +20,17 @@ def add_vectors(sums: Floats, vectors: Floats) -> None:
     `vectors` is (size, length), and float64 must be able to hold the squares of its entries.
     """
     size, length = vectors.shape
-    indices = np.arange(size)
-    products = np.zeros((size + 1, 2), np.int64)
-    products[1:, 1] = indices
-    values, starts = np.ascontiguousarray(vectors), np.array([0, length])
-    rows = Rows(values, NO_LOWS, NO_LOWS, NO_WEIGHTS, products, indices + 1, starts, indices[None])
+    rows = rows_of_vectors(np.ascontiguousarray(vectors), np.array([0, length]))
     add_rows(sums, rows, 0, 1, np.zeros((FIELDS, size)), 1.0, 0)
+
+
+def rows_of_vectors(vectors: Floats, starts: Ints) -> Rows:
+    """Return plain vectors (size, length) as rows in runs, each of which feeds all the columns."""
+    indices = np.arange(len(vectors))
+    products = np.zeros((len(vectors) + 1, 2), np.int64)
+    products[1:, 1] = indices
+    columns = np.tile(indices, (len(starts) - 1, 1))
+    return Rows(vectors, NO_LOWS, NO_LOWS, NO_WEIGHTS, products, indices + 1, starts, columns)
 
 
 def root_of(sums: Floats) -> Floats:

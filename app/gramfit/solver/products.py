@@ -30,7 +30,7 @@ class Rows(NamedTuple):
     values: Floats  # (variables, rows)
     lows: Floats  # their low words, or NO_LOWS
     errors: Floats  # (computed variables, rows): bounds on the last variables' rounding
-    weights: Floats  # (rows,), all positive, or NO_WEIGHTS
+    weights: Floats  # (rows,), or NO_WEIGHTS
     products: Ints  # (products, 2): an earlier product and the variable to multiply it by; 0 is 1
     pieces: Ints  # (pieces,): the product in each of the columns that a row feeds
     starts: Ints  # (runs + 1,): where each run begins
@@ -63,7 +63,8 @@ def fill_block(
         # The root first, because the scaled weight itself could underflow.
         root_scale = (math.sqrt(weight_scale), 0.0)
         for i in range(count):
-            high[i], low[i] = dd.multiply(dd.square_root((weights[i], 0.0)), root_scale)
+            root = dd.multiply(dd.square_root((weights[i], 0.0)), root_scale)
+            high[i], low[i] = root if weights[i] else (0.0, 0.0)
     else:
         for i in range(count):
             high[i], low[i] = 1.0, 0.0

@@ -87,14 +87,14 @@ def working_combinations(coefficients: Floats, factor: Elimination, order: Ints)
 
     The first is still the fit less the response.
     """
-    size, width = len(order), len(factor.resolved)
-    working = np.zeros((2, size + 2, width))
+    size, width = coefficients.shape[1], len(factor.resolved)
+    working = np.zeros((2, len(order) + 2, width))
     working[0, 0, size], working[0, 1, size] = -1.0, 1.0
     for word in range(2):
         for column in range(size):
             working[word, 0, column] = coefficients[word, column]
             working[word, 1, column] = -coefficients[word, column]
-    for i in range(size):
+    for i in range(len(order)):
         column = order[i]
         scale = (1.0, 0.0)
         if factor.resolved[column]:
@@ -114,7 +114,7 @@ def combinations_of(
     order: Ints,
 ) -> Floats:
     """Return a projector's combinations, with the directions of the columns in `order`."""
-    size, working = len(order), working_combinations(coefficients, factor, order)
+    size, working = coefficients.shape[1], working_combinations(coefficients, factor, order)
     origins = products_of(columns.products, scaled(summary, ORIGIN))
     result = in_sources(basis.working, origins, working, len(columns.product_of))
     # The fitted value is the raw response less the residual. The response's own column cancels.
@@ -123,6 +123,25 @@ def combinations_of(
             part = coefficient(basis.raw, term, origins)
             dd.add_to_entry(result, basis.raw[term, SOURCE], 0, part)
     return result
+
+
+def gram_along(projector: Projector, sums: Floats) -> Floats:
+    """Return other sums of the same columns, in the same units, along a fit's directions."""
+    directions = np.ascontiguousarray(projector.combinations[:, :, 2 : 2 + projector.rank])
+    return _between(directions, sums)
+
+
+@kernel
+def _between(directions: Floats, sums: Floats) -> Floats:
+    rank = directions.shape[2]
+    half, result = np.zeros(directions.shape), np.zeros((2, rank, rank))
+    for row in range(sums.shape[1]):
+        for k in range(sums.shape[1]):
+            dd.add_row_multiple(half, row, dd.entry(sums, row, k), directions, k, 0, rank)
+        for k in range(rank):
+            dd.add_row_multiple(result, k, dd.entry(directions, row, k), half, row, 0, rank)
+    rounded: Floats = result[0]
+    return rounded
 
 
 def squared_errors(columns: Columns, projector: Projector, moments: Moments) -> float:

@@ -180,6 +180,23 @@ def solve(
     )
 
 
+@kernel
+def coefficients_of(
+    columns: Columns, basis: Basis, summary: Floats, factor: Elimination, working: Floats
+) -> Coefficients:
+    """Give the raw coefficients for any working ones that are 0 where the factor is aliased."""
+    size, remainders = working.shape[1], factor.remainders.copy()
+    for word in range(2):
+        for column in range(size):
+            remainders[word, size, column] = -working[word, column]
+    origins = products_of(columns.products, scaled(summary, ORIGIN))
+    raw = mapping.raw_remainders(Elimination(remainders, *factor[1:]), basis.back, origins, size)
+    estimates = np.empty(size)
+    for column in range(size):
+        estimates[column] = -raw[column, size] if factor.resolved[column] else math.nan
+    return Coefficients(working, estimates)
+
+
 def dependency(solution: Solution, aliased: int) -> dict[int, float]:
     """Return the multipliers, in the caller's units, that make an aliased column from kept ones."""
     multipliers = -solution.raw_remainders[:aliased, aliased]

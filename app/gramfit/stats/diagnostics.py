@@ -38,7 +38,7 @@ def variance_inflation(solution: Solution, centred: Floats) -> Floats:
     The factors are centred if the model spans a constant. `centred` is from `centred_gram`.
     """
     gram = centred if solution.squares.spans_constant else solution.raw_gram
-    lengths = np.sqrt(gram.diagonal()[:-1])
+    lengths = np.sqrt(np.maximum(gram.diagonal()[:-1], 0.0))
     defined = ~np.isnan(solution.coefficients.raw) & (lengths > 0)
     with np.errstate(over="ignore"):
         return np.where(defined, (lengths * solution.unit_errors) ** 2, np.nan)

@@ -16,6 +16,7 @@ from gramfit.solver.moments import Moments
 from gramfit.solver.solution import Solution
 
 ErrorKind = Literal["classical", "HC0", "HC1", "HC2", "HC3", "HAC", "cluster"]
+CovarianceKind = Literal[ErrorKind, "kernel"]
 
 # An exact zero, after the float64 products that robust errors are made of.
 _UNRELATED = 1e-9
@@ -28,8 +29,8 @@ class Covariance(NamedTuple):
     """
 
     sigma: float  # NaN where there is no inference
-    df: float  # of t, and of F's denominator
-    kind: ErrorKind | None = "classical"  # None for an estimator that has no covariance
+    df: float  # of t, and of F's denominator. Infinite for the normal distribution
+    kind: CovarianceKind | None = "classical"  # None for an estimator that has no covariance
     clusters: tuple[int, ...] = ()  # how many there are in each column of them
     root: Floats | None = None  # (rank, any)
     unknown: Floats | None = None  # (rank, any): unit directions whose variance has no estimate
@@ -70,6 +71,8 @@ def t_p_value(t: float, df: float) -> float:
 
 def f_p_value(f: float, tested: float, df: float) -> float:
     """Return the p-value of F with `tested` and `df` degrees of freedom."""
+    if df == math.inf:
+        return float(special.chdtrc(tested, f * tested))
     return float(_f_tail(float(tested), float(df), f))
 
 

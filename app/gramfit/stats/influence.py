@@ -25,6 +25,8 @@ class Influence(NamedTuple):
     weights: Floats
     counts: Floats  # how often each row occurs. The other fields are of one occurrence
     directions: Floats  # (rank, rows)
+    observed: Floats  # the formula's left side, in the caller's units
+    prior: Floats  # the caller's own weights, where an estimator has given the rows others
     fitted: Floats
     residuals: Floats  # unweighted
     leverage: Floats
@@ -38,10 +40,14 @@ def influence_of(
     rows: Ints,
     weights: Floats,
     counts: Floats,
+    given: tuple[Floats, Floats],
     clusters: Labels | None,
     times: Floats,
 ) -> Influence:
-    """Return the residuals and leverage of rows that have been projected on a solution."""
+    """Return the residuals and leverage of rows that have been projected on a solution.
+
+    `given` is their left side and their own weights.
+    """
     factor = solution.factor
     residuals, leverage, one_minus_leverage, without = _measures(
         projection.residuals,
@@ -61,6 +67,7 @@ def influence_of(
         weights,
         counts,
         directions,
+        *given,
         fitted,
         residuals,
         leverage,

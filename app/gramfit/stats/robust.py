@@ -52,9 +52,9 @@ class Heteroskedastic:
                 self.forced_rows += influence.rows[forced].tolist()
         add_vectors(self._sums, _scores(influence, inflation * np.sqrt(influence.counts)))
 
-    def covariance(self, classical: Covariance, n: int) -> Covariance:
-        """Return the sandwich of all `n` rows."""
-        factor = n / classical.df if self._kind == "HC1" else 1.0
+    def covariance(self, classical: Covariance, n: int, df: float) -> Covariance:
+        """Return the sandwich of all `n` rows, which leave `df` to the residuals."""
+        factor = n / (df or math.nan) if self._kind == "HC1" else 1.0
         unknown = np.hstack(self._unknown) if self._unknown else None
         return classical._replace(root=root_of(self._sums) * math.sqrt(factor), unknown=unknown)
 
@@ -88,7 +88,7 @@ class NeweyWest:
         add_vectors(self._sums, windows if lags else scores)
         self._pending, self._waiting = [scores[:, scores.shape[1] - lags :].copy()], 0
 
-    def covariance(self, classical: Covariance, n: int) -> Covariance:
+    def covariance(self, classical: Covariance, n: int, df: float) -> Covariance:
         """Return the sandwich of all `n` rows."""
         if self._lags:
             self._pending.append(np.zeros((self._sums.shape[1], self._lags)))
@@ -106,11 +106,12 @@ def _add_by_cluster(totals: Floats, clusters: Ints, scores: Floats) -> None:
 class Clustered:
     """Gathers the cluster-robust sandwich (CR1) from each cluster's total of the scores.
 
-    For G clusters it has the factor G/(G-1) * (n-1)/(n-k), and G-1 degrees of freedom.
+    For G clusters it has the factor G/(G-1) * (n-1)/(n-k), and G-1 degrees of freedom. After
+    a likelihood it has just the first, and the normal distribution stays.
     """
 
-    def __init__(self, column: str, rank: int) -> None:
-        self._column = column
+    def __init__(self, column: str, rank: int, least_squares: bool) -> None:
+        self._column, self._least_squares = column, least_squares
         self._numbers: dict[str, int] = {}
         self._totals = np.zeros((rank, 0))
         self._occurs = np.zeros(0, np.bool_)
@@ -134,7 +135,7 @@ class Clustered:
         self._occurs[clusters] = True
         _add_by_cluster(self._totals, clusters, _scores(influence, influence.counts))
 
-    def covariance(self, classical: Covariance, n: int) -> Covariance:
+    def covariance(self, classical: Covariance, n: int, df: float) -> Covariance:
         """Return the sandwich of all `n` rows."""
         count = int(self._occurs.sum())
         if count < 2:
@@ -147,10 +148,9 @@ class Clustered:
             return classical._replace(df=min(classical.df, count - 1), clusters=(count,))
         sums = empty_sums(len(self._totals))
         add_vectors(sums, self._totals)
-        factor = count / (count - 1) * (n - 1) / classical.df
-        return classical._replace(
-            root=root_of(sums) * math.sqrt(factor), df=count - 1, clusters=(count,)
-        )
+        factor = count / (count - 1) * ((n - 1) / df if self._least_squares else 1.0)
+        df = count - 1 if classical.df < math.inf else math.inf
+        return classical._replace(root=root_of(sums) * math.sqrt(factor), df=df, clusters=(count,))
 
 
 Sandwich = Heteroskedastic | NeweyWest | Clustered

@@ -11,7 +11,8 @@ class Score:
     """Gathers the errors of rows that have both a prediction and a target, all weighted alike."""
 
     def __init__(self) -> None:
-        self.n = 0
+        self.n = self.undefined = 0
+        self.deviance: float | None = None
         # Each is a root of a sum of squares, which cannot overflow before the errors themselves do.
         self._errors = self._spread = 0.0
         self._mean = self._mean_absolute = 0.0
@@ -33,6 +34,10 @@ class Score:
             self._mean += share * (mean - self._mean)
             self._mean_absolute += share * (float(np.abs(errors).mean()) - self._mean_absolute)
         self.n += size
+
+    def add_deviances(self, deviances: Floats) -> None:
+        """Take in a family's deviance of some rows, which is NaN in those that do not count."""
+        self.deviance = (self.deviance or 0.0) + float(np.nansum(deviances))
 
     @property
     def rmse(self) -> float:

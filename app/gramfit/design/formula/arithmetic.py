@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from gramfit.design.calendar import LEVELS, is_zone
 from gramfit.design.formula.evaluation import constant_of
 from gramfit.design.formula.expression import (
     ROW,
@@ -16,7 +17,7 @@ from gramfit.design.formula.functions import FUNCTIONS
 from gramfit.design.formula.grammar import Node, invalid
 from gramfit.errors import quoted
 
-CALENDAR = ("month", "weekday", "hour")
+CALENDAR = tuple(LEVELS)
 TERM_FUNCTIONS = ("poly", "ns", "bs", "fourier", "offset", "C", "lower", *CALENDAR)
 _KNOWN = (*FUNCTIONS, "pmax", "pmin", "scale", "center", "row", "I", *TERM_FUNCTIONS)
 
@@ -88,13 +89,31 @@ def learns(expression: Expression) -> bool:
     return any(None in node.constants for node in nodes(expression))
 
 
+def calendar_part(call: Node) -> tuple[Expression, str]:
+    """Read month(), weekday() or hour(). Also return its time zone, or nothing for UTC."""
+    given = arguments(call, ["x", "tz"], optional=1)
+    subject, zone = given["x"], given.get("tz")
+    if subject.kind not in ("name", "quoted"):
+        raise invalid(subject.position, f"{call.text} takes a column's name.")
+    if zone is None:
+        return Expression(call.text, (column(subject.text),)), ""
+    if zone.kind != "string" or not is_zone(zone.text):
+        raise invalid(zone.position, 'tz takes the name of a time zone, such as "Europe/Oslo".')
+    return Expression(
+        call.text, (column(subject.text), Expression("string", text=zone.text))
+    ), zone.text
+
+
+def _compared(node: Node) -> Expression:
+    if node.kind == "call" and node.text in LEVELS:
+        return calendar_part(node)[0]
+    return Expression("string", text=node.text) if node.kind == "string" else arithmetic(node)
+
+
 def _comparison(node: Node) -> Expression:
     """What a text is compared with decides its meaning, which waits for the column's kind."""
-    operands = tuple(
-        Expression("string", text=child.text) if child.kind == "string" else arithmetic(child)
-        for child in node.children
-    )
-    kinds = sorted(operand.op for operand in operands)
+    operands = tuple(map(_compared, node.children))
+    kinds = sorted("column" if operand.op in LEVELS else operand.op for operand in operands)
     if "string" in kinds and kinds != ["column", "string"]:
         raise invalid(node.position, "a text can be compared only with a column as it stands.")
     return Expression("comparison", operands, node.text)

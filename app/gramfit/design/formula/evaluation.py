@@ -13,11 +13,12 @@ import numpy as np
 from scipy import special
 
 from gramfit.arrays import Floats
+from gramfit.design.calendar import LEVELS, calendar_labels
 from gramfit.design.formula.expression import Expression, columns_in
 from gramfit.design.formula.functions import FUNCTIONS
 from gramfit.design.formula.splines import basis_function
 from gramfit.solver.variables import EXACT_INTEGERS, INPUT_ROUNDING
-from gramfit.table import Labels, Numbers, level_key
+from gramfit.table import SECONDS_IN, Labels, Numbers, level_key
 
 # One float64 operation's relative error.
 _STEP = 2.0**-52
@@ -92,6 +93,17 @@ class _Evaluator:
         op, args, text, _, constants = expression
         if op in ("sine", "cosine"):
             return self._wave(expression)
+        if op == "event":
+            is_first, is_second = (
+                _truth(operator.eq, self._in_text_order([args[0], level])) for level in args[1:]
+            )
+            known = is_first.values + is_second.values == 1
+            return is_second._replace(values=np.where(known, is_second.values, np.nan))
+        if op in LEVELS:
+            unit = next(name for name, seconds in SECONDS_IN.items() if seconds == expression.value)
+            zone = args[1].text if args[1:] else ""
+            codes = calendar_labels(op, self._columns[args[0].text], unit, zone).codes
+            return Inexact(np.where(codes < 0, np.nan, codes + (op != "hour")), np.zeros(1))
         if op == "basis":
             return self._basis(args[0], int(text) - 1)
         if op in ("scale", "center"):
@@ -102,8 +114,7 @@ class _Evaluator:
             return _truth(_COMPARISONS[text], self._in_text_order(args))
         operands = map(self.of, args)
         if op in ("comparison", "and", "or", "not"):
-            logic = {"and": np.logical_and, "or": np.logical_or, "not": np.logical_not}
-            return _truth(logic.get(op) or _COMPARISONS[text], [o.values for o in operands])
+            return truth_of(expression, [operand.values for operand in operands])
         first = next(operands)
         if op in ("sum", "product", "power"):
             steps = zip(text[1:] or "^", operands, strict=True)
@@ -162,6 +173,12 @@ class _Evaluator:
         ]
 
 
+def truth_of(condition: Expression, operands: Sequence[Floats]) -> Inexact:
+    """Return a comparison or a logical operation of numbers, as 1 or 0."""
+    logic = {"and": np.logical_and, "or": np.logical_or, "not": np.logical_not}
+    return _truth(logic.get(condition.op) or _COMPARISONS[condition.text], operands)
+
+
 def _truth(test: Callable[..., Any], operands: Sequence[Floats]) -> Inexact:
     """1 or 0, or NaN where an operand is."""
     holds = reduce(test, operands) if len(operands) > 1 else test(operands[0])
@@ -176,7 +193,9 @@ def _extreme(choose: Callable[..., Any], left: Inexact, right: Inexact) -> Inexa
 
 def _applied(name: str, argument: Inexact) -> Inexact:
     values = FUNCTIONS[name].apply(argument.values)
-    return _rounded(values, FUNCTIONS[name].carry(*argument, values))
+    # An infinite slope, as of a root at 0, is at an exact value.
+    carried = argument.errors * np.abs(FUNCTIONS[name].slope(argument.values, values))
+    return _rounded(values, np.fmax(carried, 0.0))
 
 
 def _as_typed(values: Floats) -> Inexact:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 _PLAIN_NAME = re.compile(r"(?:[^\W\d]|\.(?=[^\W\d]))[\w.]*")
 _OPERATORS = ("or", "and", "not", "comparison", "sum", "product", "negative", "power")
 _BINDING = {op: strength for strength, op in enumerate(_OPERATORS, 1)}
-_LEAVES = ("column", "label", "number", "string", "response")
+_LEAVES = ("column", "label", "number", "string", "parameter")
 # row() is read as a column of this name, which the table is given if a model needs it.
 ROW = "row()"
 
@@ -21,7 +21,9 @@ class Expression(NamedTuple):
     string                      itself                 as a number
     sum, product   operands     an operator for each
     comparison     operands     the operator
-    response                    its number in a block
+    parameter                   its name
+    event          a label and its two levels, once they are known
+    slope, curve   a function   for a slope, the parameter
     sine, cosine   the time     the harmonic           the period
     scale, center  the operand  further arguments                    the centre and the scale
     ns, bs         the operand  further arguments      the degree    the knots, with both ends
@@ -89,6 +91,12 @@ def written(expression: Expression, beside: str = "") -> str:
     if op in ("sine", "cosine"):
         turns = f"{2 * int(text)}*pi*{written(args[0], 'product')}/{number_text(value)}"
         return f"{op[:3]}({turns})"
+    if op == "event":
+        return written(
+            args[0] if len(args) == 1 else Expression("comparison", args[::2], "=="), beside
+        )
+    if op in ("curve", "slope"):
+        return formula_name(text) if op == "slope" else written(args[0], beside)
     if op == "basis":
         return f"{written(args[0])}[{text}]"
     if op not in _BINDING:
@@ -108,7 +116,7 @@ def written(expression: Expression, beside: str = "") -> str:
 def _leaf(op: str, text: str) -> str:
     if op == "string":
         return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
-    return {"number": text, "response": f"response {text}"}.get(op) or formula_name(text)
+    return text if op == "number" else formula_name(text)
 
 
 def oscillates(expression: Expression) -> bool:

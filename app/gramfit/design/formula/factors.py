@@ -3,7 +3,14 @@
 import math
 from collections import Counter
 
-from gramfit.design.formula.arithmetic import CALENDAR, arguments, arithmetic, constant, varying
+from gramfit.design.formula.arithmetic import (
+    CALENDAR,
+    arguments,
+    arithmetic,
+    calendar_part,
+    constant,
+    varying,
+)
 from gramfit.design.formula.evaluation import constant_of
 from gramfit.design.formula.expression import (
     Expression,
@@ -96,12 +103,19 @@ def _powers(expression: Expression, limits: Limits) -> Counter[Expression]:
 
 
 def _category(call: Node) -> Factor:
-    given = arguments(call, ["x", "ref"], optional=1)
-    subject, function = given["x"], call.text
-    if function == "C" and subject.kind == "call" and subject.text in ("lower", *CALENDAR):
-        subject, function = arguments(subject, ["x"])["x"], subject.text
+    given = {"x": call} if call.text in CALENDAR else arguments(call, ["x", "ref"], optional=1)
+    subject, function, part, zone = given["x"], call.text, None, ""
+    if subject.kind == "call" and subject.text in CALENDAR and function != "lower":
+        function, (part, zone) = subject.text, calendar_part(subject)
+        subject = Node("quoted", subject.position, part.args[0].text)
+    elif function == "C" and (subject.kind, subject.text) == ("call", "lower"):
+        subject, function = arguments(subject, ["x"])["x"], "lower"
     if subject.kind not in ("name", "quoted"):
-        hint = " A condition is 0 or 1 as it is: write I(x > 0)." * (subject.kind == "comparison")
+        hint = (
+            " A condition is 0 or 1 as it is: write I(x > 0)."
+            if subject.kind == "comparison"
+            else " Add the labels to the data as a column."
+        )
         raise invalid(subject.position, f"{call.text} takes a column's name.{hint}")
     baseline = None
     if (node := given.get("ref")) is not None:
@@ -115,9 +129,9 @@ def _category(call: Node) -> Factor:
         baseline = sign + (node.text.lower() if function == "lower" else node.text)
     if function == "C":
         return Factor(term_name(column(subject.text)), (), subject.text, baseline, declared=True)
-    name, dated = f"{function}({written(column(subject.text))})", function in CALENDAR
-    factor = Factor(name, (), subject.text, baseline, declared=True, function=function)
-    return factor._replace(dated=subject.text) if dated else factor
+    name = written(part or Expression(function, (column(subject.text),)))
+    dated = subject.text if part else None
+    return Factor(name, (), subject.text, baseline, True, function, zone, dated)
 
 
 def _polynomial(call: Node, limits: Limits) -> Factor:

@@ -18,8 +18,7 @@ class Function(NamedTuple):
     """
 
     apply: Map
-    # From the argument, its error and the result to the result's error, to first order.
-    carry: Callable[[Floats, Floats, Floats], Floats]
+    slope: Callable[[Floats, Floats], Floats]  # the derivative, from the argument and the result
     inverse: Map | None = None  # where the function is increasing
     needs: str = "a smaller value"
     log_of_base: float | None = None  # for logarithms
@@ -27,33 +26,28 @@ class Function(NamedTuple):
     highest: float = math.inf
 
 
-def _logarithm(apply: Map, inverse: Map, log_of_base: float) -> Function:
-    def carry(x: Floats, error: Floats, _: Floats) -> Floats:
-        return error / (x * log_of_base)
+def _logarithm(apply: Map, inverse: Map, base: float) -> Function:
+    scale = math.log(base)
+    return Function(apply, lambda x, _: 1 / (x * scale), inverse, "a value above 0", scale)
 
-    return Function(apply, carry, inverse, "a value above 0", log_of_base)
+
+def _tangent(angles: Floats) -> Floats:
+    return np.where(np.abs(angles) >= math.pi / 2, np.copysign(np.inf, angles), np.tan(angles))
 
 
 FUNCTIONS = {
-    "log": _logarithm(np.log, np.exp, 1.0),
-    "log2": _logarithm(np.log2, np.exp2, math.log(2)),
-    "log10": _logarithm(np.log10, lambda y: 10.0**y, math.log(10)),
-    "log1p": Function(np.log1p, lambda x, e, _: e / (1 + x), np.expm1, "a value above -1", 1.0),
-    "exp": Function(np.exp, lambda _, e, y: e * y, np.log, lowest=0.0),
-    "sqrt": Function(
-        np.sqrt,
-        # Unlike the derivative, this holds at 0 too.
-        lambda x, e, y: np.sqrt(x + e) - y,
-        np.square,
-        "a value of 0 or more",
-        lowest=0.0,
-    ),
-    "abs": Function(np.abs, lambda x, e, y: e),
-    "sin": Function(np.sin, lambda x, e, y: e),
-    "cos": Function(np.cos, lambda x, e, y: e),
-    "tan": Function(np.tan, lambda x, e, y: e * (1 + y * y)),
+    "log": _logarithm(np.log, np.exp, math.e),
+    "log2": _logarithm(np.log2, np.exp2, 2),
+    "log10": _logarithm(np.log10, lambda y: 10.0**y, 10),
+    "log1p": Function(np.log1p, lambda x, _: 1 / (1 + x), np.expm1, "a value above -1", 1.0),
+    "exp": Function(np.exp, lambda _, y: y, np.log, lowest=0.0),
+    "sqrt": Function(np.sqrt, lambda _, y: 0.5 / y, np.square, "a value of 0 or more", lowest=0.0),
+    "abs": Function(np.abs, lambda x, _: np.copysign(1.0, x)),
+    "sin": Function(np.sin, lambda x, _: np.cos(x)),
+    "cos": Function(np.cos, lambda x, _: -np.sin(x)),
+    "tan": Function(np.tan, lambda _, y: 1 + y * y),
     "atan": Function(
-        np.arctan, lambda x, e, _: e / (1 + x * x), np.tan, lowest=-math.pi / 2, highest=math.pi / 2
+        np.arctan, lambda x, _: 1 / (1 + x * x), _tangent, lowest=-math.pi / 2, highest=math.pi / 2
     ),
-    "floor": Function(np.floor, lambda x, e, y: 0 * e),
+    "floor": Function(np.floor, lambda x, _: 0 * x),
 }

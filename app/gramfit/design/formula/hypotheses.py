@@ -96,11 +96,10 @@ class Hypotheses:
         return 0
 
     def _unknown(self, position: int, name: str) -> GramfitError:
-        baseline = " A baseline has no term: its coefficient is 0." * ("[" in name)
-        problem = (
-            f"there is no term {quoted(name)}.{suggestion(name, self._names)}{baseline} The terms "
-            f"are {listed(self._names)}."
-        )
+        # A near name with a level in it is another level, and so another hypothesis.
+        baseline = " A baseline has no term: its coefficient is 0."
+        hint = baseline if "[" in name else suggestion(name, self._names)
+        problem = f"there is no term {quoted(name)}.{hint} The terms are {listed(self._names)}."
         return invalid(position, problem)
 
     def _linear(self, node: Node) -> Linear:

@@ -109,12 +109,14 @@ def _root(intervals: Floats, power: float, inner: Expression, ends: Ends) -> Flo
     if power < 0:
         # A bound on the far side of the pole is at infinity on the value's side.
         signs = np.where(intervals[0] < 0, -1.0, 1.0)
+        if ends:  # and a value on the far side from the data is never reached
+            signs[signs != _side(inner, ends)] = np.nan
         return np.asarray(signs * np.abs(np.maximum(signs * intervals, 0.0)) ** (1 / power))
     return np.asarray(np.sign(intervals) * np.abs(intervals) ** (1 / power))
 
 
 def _side(inner: Expression, ends: Ends) -> float:
-    """The sign of an even function's argument, which must be the same over all the data."""
+    """The sign of an argument, which must be the same over all the data."""
     if not ends:
         raise NotMonotoneError
     try:

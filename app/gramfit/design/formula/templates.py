@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
-from gramfit.design.formula.algebra import expanded, parse_formula
+from gramfit.design.formula.algebra import parse_formula
 from gramfit.design.formula.expression import formula_name
 from gramfit.design.formula.grammar import Node, invalid, parse
 from gramfit.errors import GramfitError, quoted
@@ -36,7 +36,6 @@ class Template:
         # With a name of the placeholder's length, a fault has its position in the given text.
         name = self._name or "_"
         formula = parse_formula(text if self._name else name.join(self._pieces), limits)
-        expanded(formula, ("",), "day")
         self.others = formula.positions.keys() - {name}
 
     def of(self, target: str) -> str:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 
+from gramfit.design.calendar import LEVELS
 from gramfit.design.formula.arithmetic import varying
 from gramfit.design.formula.dialects import in_own_dialect
 from gramfit.design.formula.expression import ROW, Expression, column, columns_in, nodes, rewritten
@@ -20,7 +21,9 @@ def weights_of(text: str, limits: Limits) -> Expression:
     """Read weights that are arithmetic, or refuse them with the position of their fault."""
     try:
         weights = varying(in_own_dialect(parse_expression(text, limits)), "a weight")
-        if any(n.constants or n.op == "string" or n == column(ROW) for n in nodes(weights)):
+        if any(
+            n.constants or n.op in ("string", *LEVELS) or n == column(ROW) for n in nodes(weights)
+        ):
             raise invalid(0, "a weight must come from its own row's numbers. Add it as a column.")
     except GramfitError as error:
         raise in_other_option(error, "weights", "weights is no column's name, and") from None

@@ -1,0 +1,244 @@
+"""Quantile regression, which minimises Σ w ρ(y − Xβ) exactly. The conventions are quantreg's `rq`.
+
+As Portnoy and Koenker showed, a sample's fit settles which side most rows are on. Only a band of
+rows near it goes to the simplex method. The normal equations of the vertex's own rows then give β,
+and its residuals are checked on every row.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from gramfit.arrays import Floats, Ints
+from gramfit.errors import Notice
+from gramfit.estimators import Estimator
+from gramfit.estimators.residual_rows import ResidualRows, steps_for
+from gramfit.estimators.simplex import FREE, UnboundedError, minimise
+from gramfit.model.design_data import DesignData
+from gramfit.model.fit import Fit, Particulars
+from gramfit.model.reweighting import not_converged
+from gramfit.model.strips import Strip, joined_strips
+from gramfit.runtime.job import reserve
+from gramfit.solver import double_double as dd
+from gramfit.solver.basis import RESPONSE
+from gramfit.solver.moments import Moments
+from gramfit.solver.projection import Projector, gram_along, project, projector_of
+from gramfit.stats import verdict
+from gramfit.stats.fit_statistics import FitStatistics
+from gramfit.stats.inference import Covariance, effects
+from gramfit.stats.quantiles import quantiles
+
+# Up to so many rows, and so many more for each column, all go to the simplex method at once.
+_FEW, _FEW_PER_COLUMN = 3000, 100
+_THINNING = 10
+# A band reaches this many standard errors of the sample's fit either way.
+_WIDTH = 4.0
+# Ties are broken by noise of this share of a typical residual, which the vertex does not keep.
+_TIE = 1e-13
+_MOST_ROUNDS = 60
+_NOT_UNIQUE = Notice(
+    "not_unique",
+    "Other coefficients may fit exactly as well, as any value between the middle two is a median.",
+)
+_NO_DENSITY = Notice(
+    "undefined",
+    "Errors, tests and intervals are null: so many rows lie on the fit that the residuals have no "
+    "density to estimate them from.",
+)
+
+
+@dataclass(frozen=True)
+class Quantile(Estimator):
+    """The covariance is Powell's kernel sandwich, with Hall and Sheather's bandwidth."""
+
+    loss: str
+    quantile: float
+
+    needs_rows: ClassVar[bool] = True
+    holds_rows: ClassVar[bool] = True
+
+    def fit(self, data: DesignData) -> Fit:
+        """Fit by passes over the rows."""
+        steps, moments = steps_for(data), data.sums.moments
+        design, plain, n = steps.design, steps.plain, moments.n
+        working, rank = plain.coefficients.working, len(plain.kept)
+        projector = projector_of(
+            design.layout.columns, design.coding.basis, moments, plain, working
+        )
+        with data.strips() as strips:
+            rows = ResidualRows(strips, steps)
+            best = _minimum(rows, projector, self.quantile)
+            root = (
+                _kernel_root(rows, projector, best.residuals, self.quantile) if n > rank else None
+            )
+        # With robust errors, sigma says only what size of error is rounding.
+        sigma = math.nan if root is None else float(np.abs(root).max(initial=0.0))
+        loss = float(np.sum(rows.weights * best.residuals * (self.quantile - (best.residuals < 0))))
+        statistics = {"quantile": self.quantile, "loss": loss, "iterations": best.pivots}
+        return Fit(
+            design,
+            moments,
+            steps.coefficients(best.working),
+            Covariance(sigma, max(n - rank, 0), "kernel", root=root),
+            FitStatistics(n, rank, tested=0),
+            plain,
+            plain,
+            (_NOT_UNIQUE,) * best.flat + (_NO_DENSITY,) * (root is None and n > rank),
+            Particulars(statistics, moments, verdict.OF_THE_DESIGN | verdict.NO_RESIDUAL_DF),
+        )
+
+
+class _Minimum(NamedTuple):
+    working: Floats
+    residuals: Floats
+    pivots: int
+    flat: bool
+
+
+class _Band:
+    """The rows nearest to a fit, with the pull of all the others on their present sides."""
+
+    def __init__(
+        self,
+        rows: ResidualRows,
+        projector: Projector,
+        residuals: Floats,
+        size: int,
+        quantile: float,
+    ) -> None:
+        self.chosen, sizes = np.arange(rows.size), np.abs(residuals)
+        self.pull, self.below = np.zeros(projector.rank), residuals < 0
+        if size < rows.size:
+            inside = sizes <= np.partition(sizes, size)[size]
+            self.chosen = np.flatnonzero(inside)
+            self.pull = _pull(rows, np.where(inside, 0.0, quantile - self.below))
+        reserve(
+            "band",
+            40 * len(self.chosen) * (projector.rank + len(rows.steps.design.spec.variables) + 8),
+        )
+        rows.steps.spend(
+            0, 4 * len(self.chosen) * projector.rank * len(rows.steps.design.layout.pieces)
+        )
+        parts = list(rows.strips.map(partial(_rows_among, projector, self.chosen)))
+        self.strip, self.x = (
+            joined_strips([own for own, _ in parts]),
+            np.hstack([x for _, x in parts]),
+        )
+        self.weights = (
+            np.broadcast_to(self.strip.weights, self.strip.size) * rows.steps.moments.weight_scale
+        )
+        self.noise = np.random.default_rng(0).uniform(-_TIE, _TIE, self.strip.size)
+
+    def holds(self, residuals: Floats) -> bool:
+        """Say whether every row outside the band is still on its side."""
+        crossed = np.where(self.below, residuals > 0, residuals < 0)
+        crossed[self.chosen] = False
+        return not crossed.any()
+
+
+def _rows_among(projector: Projector, chosen: Ints, strip: Strip) -> tuple[Strip, Floats]:
+    start, stop = np.searchsorted(chosen, [strip.first, strip.first + strip.size])
+    some = strip.at(chosen[start:stop] - strip.first)
+    return some, project(projector, some.rows, None, in_full=True).directions
+
+
+def _pull(rows: ResidualRows, signs: Floats) -> Floats:
+    """Σ w · sign · x, in the orthonormal directions. The sums have the weights of least squares."""
+    steps = rows.steps
+    moments = rows.moments(rows.weights, np.ldexp(signs, int(steps.plain.exponents[-1])))
+    power = (moments.weight_power - steps.moments.weight_power) // 2
+    return np.ldexp(effects(steps.solved(moments), RESPONSE), power)
+
+
+def _minimum(rows: ResidualRows, projector: Projector, quantile: float) -> _Minimum:
+    steps, rank, pivots = rows.steps, projector.rank, 0
+    working, size = steps.plain.coefficients.working, rows.size
+    if size > _FEW + _FEW_PER_COLUMN * rank and (sample := rows.strips.sample(_THINNING)):
+        working, _, pivots, _ = _minimum(ResidualRows(sample, steps), projector, quantile)
+        error = math.sqrt(quantile * (1 - quantile) * rank * _THINNING / size)
+        size = int(2 * _WIDTH * error * size) + 20 * rank
+    residuals, band, basis = rows.residuals(working), None, np.full(rank, FREE)
+    for _ in range(_MOST_ROUNDS):
+        if band is None or not band.holds(residuals):
+            size *= 1 if band is None else 2
+            band, basis = _Band(rows, projector, residuals, size, quantile), np.full(rank, FREE)
+        own = residuals[band.chosen]
+        typical = float(np.median(sizes)) if len(sizes := np.abs(own[own != 0])) else 1.0
+        try:
+            vertex = minimise(
+                band.x,
+                own / typical + band.noise,
+                band.weights,
+                quantile,
+                band.pull,
+                basis,
+                partial(steps.spend, 0),
+            )
+        except UnboundedError:
+            size, band = 4 * size, None
+            continue
+        basis, pivots = vertex.basis, pivots + vertex.pivots
+        pinned = np.sort(basis[basis != FREE])
+        if len(pinned) < rank and band.strip.size < rows.size:
+            size, band = 4 * size, None
+            continue
+        if not len(pinned) or np.abs(own[pinned]).max() <= _TIE**1.5 * typical:
+            return _Minimum(working, residuals, pivots, vertex.flat)
+        exact = band.strip.at(pinned)
+        missed = steps.residual(working).of(exact)
+        # Twice, since a residual is rounded to float64 before it is solved for.
+        for _ in range(2):
+            step = steps.solved(steps.moments_of([steps.summer.of(exact, 1.0, missed)]))
+            working = dd.plus_multiple(working, 1.0, step.coefficients.working)
+            missed = steps.residual(working).of(exact)
+        residuals = rows.residuals(working)
+        residuals[band.chosen[pinned]] = 0.0
+        if not vertex.pivots and band.holds(residuals):
+            return _Minimum(working, residuals, pivots, vertex.flat)
+    raise not_converged(
+        "the rows on the fit kept changing", "Remove terms that are nearly dependent."
+    )
+
+
+def _kernel_root(
+    rows: ResidualRows, projector: Projector, residuals: Floats, quantile: float
+) -> Floats | None:
+    """The root of τ(1 − τ) (X'FX)⁻¹ X'X (X'FX)⁻¹, of rows that are multiplied by their weights."""
+    steps, n, own = rows.steps, rows.steps.moments.n, rows.weights / rows.counts
+    z = float(special.ndtri(quantile))
+    density = math.exp(-z * z / 2) / math.sqrt(2 * math.pi)
+    reach = (special.ndtri(0.975) ** 2 * 1.5 * density**2 / (2 * z * z + 1) / n) ** (1 / 3)
+    while not reach <= quantile <= 1 - reach:
+        reach /= 2
+    weighted = residuals * own
+    lower, upper = quantiles(weighted, [0.25, 0.75], rows.counts).tolist()
+    if not upper - lower > _TIE**1.5 * np.abs(weighted).max() * 1e-6:
+        return None
+    # In units of the quartiles' distance, so that no square overflows.
+    scaled = weighted / (upper - lower)
+    mean = float(np.sum(rows.counts * scaled)) / n
+    spread = min(math.sqrt(float(np.sum(rows.counts * (scaled - mean) ** 2)) / (n - 1)), 1 / 1.34)
+    width = float(special.ndtri(quantile + reach) - special.ndtri(quantile - reach)) * spread
+    kernel = np.exp(-((scaled / width) ** 2) / 2) / math.sqrt(2 * math.pi)
+    unit = float(np.max(own))
+    squared = rows.weights * (own / unit)
+
+    def along(moments: Moments) -> Floats:
+        return np.ldexp(
+            gram_along(projector, moments.sums), moments.weight_power - steps.moments.weight_power
+        )
+
+    bread, meat = along(rows.moments(kernel * squared, residuals)), np.eye(projector.rank)
+    if isinstance(own, np.ndarray):
+        values, axes = np.linalg.eigh(along(rows.moments(squared, residuals)))
+        meat = axes * np.sqrt(np.maximum(values, 0.0))
+    factor = math.sqrt(quantile * (1 - quantile) * steps.moments.weight_scale / unit) * width
+    return (
+        np.linalg.solve(bread, meat)
+        * factor
+        * math.ldexp(upper - lower, -int(steps.plain.exponents[-1]))
+    )
