@@ -7,7 +7,7 @@ about the data's own middle, and with logarithms for what must be positive.
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -24,9 +24,9 @@ Shape = tuple[tuple[Floats | float, ...], Floats]
 
 
 class Frame(NamedTuple):
-    """For each set, x = middle + half * u, where u is from -1 to 1 over its rows."""
+    """For each set, x = origin + half * u, where u has a range of about 2 over its rows."""
 
-    middle: Floats
+    origin: Floats
     half: Floats
 
 
@@ -38,7 +38,7 @@ class SelfStarting(NamedTuple):
     starts: Callable[[Sets, int], list[Floats]]  # so many guesses (sets, parameters), best first
     reported: Callable[[Floats, Frame], list[Floats]]  # from its parameters, (parameters, sets)
     axis: Callable[[Floats], Floats] = np.asarray  # what is framed, as a function of x
-    centred: bool = True
+    origin: Literal["middle", "least", "zero"] = "middle"  # of x, where u is 0
     guesses: int = 1  # how many are tried at first
 
     @property
@@ -53,11 +53,13 @@ class SelfStarting(NamedTuple):
             greatest = np.maximum.reduceat(x, firsts)
             least = np.minimum.reduceat(np.where(np.isfinite(x), x, np.inf), firsts)
             middle, half = least / 2 + greatest / 2, greatest / 2 - least / 2
-        if not self.centred:
+        if self.origin == "least":
+            middle = least
+        if self.origin == "zero":
             middle, half = np.zeros(len(firsts)), np.maximum(greatest, -least)
         frame = Frame(np.nan_to_num(middle), np.where(half > 0, half, 1.0))
         return sets._replace(
-            data=[(x - sets.each_row(frame.middle)) / sets.each_row(frame.half)]
+            data=[(x - sets.each_row(frame.origin)) / sets.each_row(frame.half)]
         ), frame
 
 
@@ -115,7 +117,7 @@ def _logistic4(own: Floats, frame: Frame) -> list[Floats]:
     ends = [base + np.minimum(rise, 0), base + np.maximum(rise, 0)]
     return [
         *ends,
-        np.exp(frame.middle + frame.half * middle),
+        np.exp(frame.origin + frame.half * middle),
         np.copysign(1, rise) * rate / frame.half,
     ]
 
@@ -135,14 +137,14 @@ def _michaelis_menten_starts(sets: Sets, count: int) -> list[Floats]:
 def _plateau_starts(sets: Sets, count: int) -> list[Floats]:
     [u], sizes = sets.data, np.geomspace(0.1, 200, 10 if count == 1 else 40)
     rates = np.append(-sizes[sizes < 50][::-1], sizes).tolist()
-    return _best(sets, (((rate,), np.exp(-rate * (u + 1))) for rate in rates), count, constant=True)
+    return _best(sets, (((rate,), np.exp(-rate * u)) for rate in rates), count, constant=True)
 
 
 def _plateau(own: Floats, frame: Frame) -> list[Floats]:
     plateau, excess, rate = own
     return [
         plateau,
-        plateau + excess * np.exp(rate * (frame.middle / frame.half - 1)),
+        plateau + excess * np.exp(rate * frame.origin / frame.half),
         rate / frame.half,
     ]
 
@@ -160,7 +162,7 @@ def _sinusoid(own: Floats, frame: Frame) -> list[Floats]:
     mean, sine, cosine, frequency = own
     period = 2 * math.pi * frame.half / np.abs(frequency)
     at_middle = np.arctan2(cosine, sine * np.sign(frequency))
-    phase = at_middle - 2 * math.pi * np.fmod(frame.middle, period) / period
+    phase = at_middle - 2 * math.pi * np.fmod(frame.origin, period) / period
     return [mean, np.hypot(sine, cosine), period, math.pi - np.mod(math.pi - phase, 2 * math.pi)]
 
 
@@ -177,19 +179,20 @@ SELF_STARTING = {
         ("vmax", "half"),
         _michaelis_menten_starts,
         lambda own, frame: [own[0], own[1] * frame.half],
-        centred=False,
+        origin="zero",
     ),
     "plateau": SelfStarting(
-        "plateau + excess*exp(-rate*(x + 1))",
+        "plateau + excess*exp(-rate*x)",
         ("plateau", "excess", "rate"),
         _plateau_starts,
         _plateau,
+        origin="least",
     ),
     "growth": SelfStarting(
         "limit/(1 + exp(rate*(middle - x)))",
         ("limit", "middle", "rate"),
         _growth_starts,
-        lambda own, frame: [own[0], frame.middle + frame.half * own[1], own[2] / frame.half],
+        lambda own, frame: [own[0], frame.origin + frame.half * own[1], own[2] / frame.half],
     ),
     "sinusoid": SelfStarting(
         "mean + sine*sin(frequency*x) + cosine*cos(frequency*x)",

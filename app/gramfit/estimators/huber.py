@@ -6,6 +6,7 @@ size over 0.6745, and is found together with β.
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from typing import ClassVar
 
 import numpy as np
@@ -18,7 +19,7 @@ from gramfit.model.design_data import DesignData
 from gramfit.model.fit import Fit, Particulars
 from gramfit.model.reweighting import not_converged
 from gramfit.solver import double_double as dd
-from gramfit.solver.variables import ROUNDING
+from gramfit.solver.variables import INPUT_ROUNDING
 from gramfit.stats import verdict
 from gramfit.stats.fit_statistics import FitStatistics
 from gramfit.stats.inference import Covariance, root_exponent
@@ -72,16 +73,14 @@ class Huber(Estimator):
 def _estimate(rows: ResidualRows) -> tuple[Floats, Floats, float, int]:
     """The working coefficients, the weighted residuals, the scale and the number of steps."""
     steps, roots = rows.steps, np.sqrt(rows.weights / rows.counts)
-    spec, working = steps.design.spec, steps.plain.coefficients.working
+    working = steps.plain.coefficients.working
     residuals, typical = rows.residuals(working) * roots, float(np.mean(roots))
     scales, caution, moved = [_scale(residuals, rows.counts)], 1.0, math.inf
-    rounding = float(steps.moments.summary[ROUNDING, spec.variables[spec.target]]) * typical
-    vanished = max(min(rounding, 1e-6 * scales[0]), 1e-24 * scales[0])
-    if steps.plain.squares.perfect and scales[0] <= 100 * rounding:
-        return working, residuals, 0.0, 0
+    first, rounding = scales[0], cache(lambda: INPUT_ROUNDING * rows.typical_target())
     for iteration in range(_MOST_ITERATIONS):
         scale = scales[-1]
-        if scale <= vanished:
+        may_be_exact = scale <= 1e-6 * first or steps.plain.squares.perfect
+        if may_be_exact and scale <= rounding() * typical:
             return working, residuals, 0.0, iteration
         if moved <= _TOLERANCE * scale and abs(scale - scales[-2]) <= _TOLERANCE * scale:
             return working, residuals, scale, iteration

@@ -27,10 +27,11 @@ from gramfit.solver import double_double as dd
 from gramfit.solver.basis import RESPONSE
 from gramfit.solver.moments import Moments
 from gramfit.solver.projection import Projector, gram_along, project, projector_of
+from gramfit.solver.variables import INPUT_ROUNDING
 from gramfit.stats import verdict
 from gramfit.stats.fit_statistics import FitStatistics
 from gramfit.stats.inference import Covariance, effects
-from gramfit.stats.quantiles import quantiles
+from gramfit.stats.quantiles import median_size, quantiles
 
 # Up to so many rows, and so many more for each column, all go to the simplex method at once.
 _FEW, _FEW_PER_COLUMN = 3000, 100
@@ -38,7 +39,8 @@ _THINNING = 10
 # A band reaches this many standard errors of the sample's fit either way.
 _WIDTH = 4.0
 # Ties are broken by noise of this share of a typical residual, which the vertex does not keep.
-_TIE = 1e-13
+# The first search of a band is coarser, since it starts far from its vertex.
+_FIRST_TIE, _TIE = 1e-8, 1e-14
 _MOST_ROUNDS = 60
 _NOT_UNIQUE = Notice(
     "not_unique",
@@ -72,9 +74,7 @@ class Quantile(Estimator):
         with data.strips() as strips:
             rows = ResidualRows(strips, steps)
             best = _minimum(rows, projector, self.quantile)
-            root = (
-                _kernel_root(rows, projector, best.residuals, self.quantile) if n > rank else None
-            )
+            root = _kernel_root(rows, projector, best, self.quantile) if n > rank else None
         # With robust errors, sigma says only what size of error is rounding.
         sigma = math.nan if root is None else float(np.abs(root).max(initial=0.0))
         loss = float(np.sum(rows.weights * best.residuals * (self.quantile - (best.residuals < 0))))
@@ -97,6 +97,7 @@ class _Minimum(NamedTuple):
     residuals: Floats
     pivots: int
     flat: bool
+    rounding: float  # of a typical value of the target
 
 
 class _Band:
@@ -131,11 +132,18 @@ class _Band:
         self.weights = (
             np.broadcast_to(self.strip.weights, self.strip.size) * rows.steps.moments.weight_scale
         )
-        self.noise = np.random.default_rng(0).uniform(-_TIE, _TIE, self.strip.size)
+        self.rounding = INPUT_ROUNDING * median_size(self.strip.observed)
+        self.noise = np.random.default_rng(0).uniform(-1, 1, self.strip.size)
+
+    def typical(self, residuals: Floats) -> float:
+        """Return the median size of those of its residuals that are more than rounding."""
+        sizes = np.abs(residuals)
+        return median_size(sizes[sizes > self.rounding]) or median_size(self.strip.observed) or 1.0
 
     def holds(self, residuals: Floats) -> bool:
-        """Say whether every row outside the band is still on its side."""
-        crossed = np.where(self.below, residuals > 0, residuals < 0)
+        """Say whether every row outside the band is still on its side, or on the fit."""
+        tie = _TIE * self.typical(residuals[self.chosen])
+        crossed = np.where(self.below, residuals > tie, residuals < -tie)
         crossed[self.chosen] = False
         return not crossed.any()
 
@@ -154,11 +162,14 @@ def _pull(rows: ResidualRows, signs: Floats) -> Floats:
     return np.ldexp(effects(steps.solved(moments), RESPONSE), power)
 
 
-def _minimum(rows: ResidualRows, projector: Projector, quantile: float) -> _Minimum:
+def _minimum(
+    rows: ResidualRows, projector: Projector, quantile: float, is_sample: bool = False
+) -> _Minimum:
+    """That of a sample is only a start, so it is not checked, and may lack a level."""
     steps, rank, pivots = rows.steps, projector.rank, 0
     working, size = steps.plain.coefficients.working, rows.size
     if size > _FEW + _FEW_PER_COLUMN * rank and (sample := rows.strips.sample(_THINNING)):
-        working, _, pivots, _ = _minimum(ResidualRows(sample, steps), projector, quantile)
+        working, _, pivots, *_ = _minimum(ResidualRows(sample, steps), projector, quantile, True)
         error = math.sqrt(quantile * (1 - quantile) * rank * _THINNING / size)
         size = int(2 * _WIDTH * error * size) + 20 * rank
     residuals, band, basis = rows.residuals(working), None, np.full(rank, FREE)
@@ -166,12 +177,12 @@ def _minimum(rows: ResidualRows, projector: Projector, quantile: float) -> _Mini
         if band is None or not band.holds(residuals):
             size *= 1 if band is None else 2
             band, basis = _Band(rows, projector, residuals, size, quantile), np.full(rank, FREE)
-        own = residuals[band.chosen]
-        typical = float(np.median(sizes)) if len(sizes := np.abs(own[own != 0])) else 1.0
+        own, is_first = residuals[band.chosen], rank > 0 and bool((basis == FREE).all())
+        typical = band.typical(own)
         try:
             vertex = minimise(
                 band.x,
-                own / typical + band.noise,
+                own / typical + band.noise * (_FIRST_TIE if is_first else _TIE),
                 band.weights,
                 quantile,
                 band.pull,
@@ -186,8 +197,8 @@ def _minimum(rows: ResidualRows, projector: Projector, quantile: float) -> _Mini
         if len(pinned) < rank and band.strip.size < rows.size:
             size, band = 4 * size, None
             continue
-        if not len(pinned) or np.abs(own[pinned]).max() <= _TIE**1.5 * typical:
-            return _Minimum(working, residuals, pivots, vertex.flat)
+        if not len(pinned) or (not is_first and np.abs(own[pinned]).max() <= _TIE * typical):
+            return _Minimum(working, residuals, pivots, vertex.flat, band.rounding)
         exact = band.strip.at(pinned)
         missed = steps.residual(working).of(exact)
         # Twice, since a residual is rounded to float64 before it is solved for.
@@ -195,17 +206,21 @@ def _minimum(rows: ResidualRows, projector: Projector, quantile: float) -> _Mini
             step = steps.solved(steps.moments_of([steps.summer.of(exact, 1.0, missed)]))
             working = dd.plus_multiple(working, 1.0, step.coefficients.working)
             missed = steps.residual(working).of(exact)
+        if is_sample:
+            return _Minimum(working, residuals, pivots, vertex.flat, band.rounding)
+        if len(pinned) < rank:
+            break
         residuals = rows.residuals(working)
         residuals[band.chosen[pinned]] = 0.0
         if not vertex.pivots and band.holds(residuals):
-            return _Minimum(working, residuals, pivots, vertex.flat)
+            return _Minimum(working, residuals, pivots, vertex.flat, band.rounding)
     raise not_converged(
         "the rows on the fit kept changing", "Remove terms that are nearly dependent."
     )
 
 
 def _kernel_root(
-    rows: ResidualRows, projector: Projector, residuals: Floats, quantile: float
+    rows: ResidualRows, projector: Projector, best: _Minimum, quantile: float
 ) -> Floats | None:
     """The root of τ(1 − τ) (X'FX)⁻¹ X'X (X'FX)⁻¹, of rows that are multiplied by their weights."""
     steps, n, own = rows.steps, rows.steps.moments.n, rows.weights / rows.counts
@@ -214,9 +229,10 @@ def _kernel_root(
     reach = (special.ndtri(0.975) ** 2 * 1.5 * density**2 / (2 * z * z + 1) / n) ** (1 / 3)
     while not reach <= quantile <= 1 - reach:
         reach /= 2
+    residuals = best.residuals
     weighted = residuals * own
     lower, upper = quantiles(weighted, [0.25, 0.75], rows.counts).tolist()
-    if not upper - lower > _TIE**1.5 * np.abs(weighted).max() * 1e-6:
+    if not upper - lower > best.rounding * np.min(own):
         return None
     # In units of the quartiles' distance, so that no square overflows.
     scaled = weighted / (upper - lower)

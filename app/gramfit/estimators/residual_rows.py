@@ -9,6 +9,7 @@ from gramfit.model.reweighting import Reweighting
 from gramfit.model.strips import Strip, Strips
 from gramfit.runtime.job import reserve
 from gramfit.solver.moments import Moments
+from gramfit.stats.quantiles import median_size
 
 # So many numbers are held for each row at once.
 _HELD = 10
@@ -37,6 +38,10 @@ class ResidualRows:
         """Return each row's residual, in the caller's units."""
         self.steps.spend(self.size // 4)
         return np.concatenate(list(self.strips.map(self.steps.residual(working).of)))
+
+    def typical_target(self) -> float:
+        """Return the median size of the target where it is not 0, which no outlier moves."""
+        return median_size(np.concatenate(list(self.strips.map(lambda strip: strip.observed))))
 
     def moments(self, weights: Floats | float, response: Floats) -> Moments:
         """Sum the rows under other weights, with another response."""

@@ -40,9 +40,9 @@ def minimise(
     basis: Ints,
     spend: Callable[[int], None],
 ) -> Vertex:
-    """Go from the vertex of `basis` to the minimum. `x` is (columns, rows), and `pull` is g.
+    """Go to the minimum from a `basis` that is all rows or all FREE. `x` is (columns, rows).
 
-    No residual may be tied with a vertex, other than those of its own rows.
+    `pull` is g. No residual may be tied with a vertex, other than those of its own rows.
     """
     basis, size = basis.copy(), len(x)
     edges, reach = np.eye(size), float(np.abs(x).max(initial=0.0))
@@ -70,7 +70,11 @@ def minimise(
         way = 1.0 if 2 * gains[edge] > (1 - 2 * quantile) * own[edge] else -1.0
         moves = (way * edges[edge]) @ x
         moves[np.abs(moves) < _ROUNDING * lengths[edge] * reach] = 0.0
-        if not pinned[edge] and not (moves / residuals > 0).any() and slopes[edge] >= -noise[edge]:
+        if (
+            not pinned[edge]
+            and not ((moves > 0) == (residuals >= 0))[moves != 0].any()
+            and slopes[edge] >= -noise[edge]
+        ):
             moves = -moves
         entering = _where_it_turns(moves, residuals, weights, -slopes[edge] - noise[edge])
         if entering is None and slopes[edge] < -noise[edge]:
@@ -89,7 +93,7 @@ def minimise(
 def _where_it_turns(moves: Floats, residuals: Floats, weights: Floats, fall: float) -> int | None:
     """Each row that the fit crosses takes its share off the `fall`. Return the last."""
     with np.errstate(all="ignore"):
-        lateness = np.nan_to_num(-moves / residuals, copy=False, posinf=-1e300, neginf=-1e300)
+        lateness = -moves / (residuals + 1e-290)  # a residual of 0 counts as above the fit
     count = 64
     while True:
         nearest = (

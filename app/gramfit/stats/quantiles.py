@@ -24,6 +24,12 @@ def quantiles(
     return np.asarray(below + (above - below) * (ranks % 1))
 
 
+def median_size(values: Floats) -> float:
+    """Return the median size of the values that are not 0, or 0 if there are none."""
+    sizes = np.abs(values[values != 0])
+    return _neighbours(sizes, len(sizes) // 2)[0] if len(sizes) else 0.0
+
+
 def _neighbours(values: Floats, rank: int) -> tuple[float, float]:
     """NumPy selects one rank with vector instructions, and several at a tenth of that speed."""
     parted = np.partition(values, rank)
