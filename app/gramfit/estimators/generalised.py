@@ -75,7 +75,7 @@ class Generalised(Estimator):
         family, moments, spec = family_of(self.family, self.link), data.sums.moments, data.spec
         assert family is not None
         design, plain = solved(data)
-        steps = Reweighting(design, plain, moments, data.limits, exponent=0)
+        steps = Reweighting(design, plain, moments, data.limits, exponent=0, may_round=True)
         average = float(moments.summary[MEAN, spec.variables[spec.left]]) or 1.0
         with data.strips() as strips:
             start = _start(family, strips, steps, average)
@@ -130,7 +130,7 @@ def _null_model(family: Family, strips: Strips, steps: Reweighting) -> tuple[flo
 def _at_constant(family: Family, constant: float, strip: Strip) -> list[float]:
     weights = np.broadcast_to(strip.weights, strip.size)
     with np.errstate(all="ignore"):
-        terms = family.terms(np.full(strip.size, constant) + strip.offsets, strip.observed)
+        terms = family.terms(np.array([constant]) + strip.offsets, strip.observed)
         totals = [float(np.sum(weights * own)) for own in terms[:3]]
     return [
         *totals,

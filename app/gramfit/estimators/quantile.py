@@ -37,7 +37,7 @@ from gramfit.stats.quantiles import median_size, quantiles
 _FEW, _FEW_PER_COLUMN = 3000, 100
 _THINNING = 10
 # A band reaches this many standard errors of the sample's fit either way.
-_WIDTH = 4.0
+_WIDTH = 3.0
 # Ties are broken by noise of this share of a typical residual, which the vertex does not keep.
 # The first search of a band is coarser, since it starts far from its vertex.
 _FIRST_TIE, _TIE = 1e-8, 1e-14
@@ -111,47 +111,55 @@ class _Band:
         size: int,
         quantile: float,
     ) -> None:
-        self.chosen, sizes = np.arange(rows.size), np.abs(residuals)
-        self.pull, self.below = np.zeros(projector.rank), residuals < 0
-        if size < rows.size:
-            inside = sizes <= np.partition(sizes, size)[size]
-            self.chosen = np.flatnonzero(inside)
-            self.pull = _pull(rows, np.where(inside, 0.0, quantile - self.below))
-        reserve(
-            "band",
-            40 * len(self.chosen) * (projector.rank + len(rows.steps.design.spec.variables) + 8),
-        )
-        rows.steps.spend(
-            0, 4 * len(self.chosen) * projector.rank * len(rows.steps.design.layout.pieces)
-        )
-        parts = list(rows.strips.map(partial(_rows_among, projector, self.chosen)))
-        self.strip, self.x = (
-            joined_strips([own for own, _ in parts]),
-            np.hstack([x for _, x in parts]),
-        )
-        self.weights = (
-            np.broadcast_to(self.strip.weights, self.strip.size) * rows.steps.moments.weight_scale
-        )
+        self._rows, self._projector, self._quantile = rows, projector, quantile
+        self._parts: list[tuple[Ints, Strip, Floats]] = []
+        self._below, sizes = residuals < 0, np.abs(residuals)
+        inside = sizes <= (np.partition(sizes, size)[size] if size < rows.size else np.inf)
+        self._take(np.flatnonzero(inside))
+        self.pull = np.zeros(projector.rank)
+        if self.strip.size < rows.size:
+            self.pull = _pull(rows, np.where(inside, 0.0, quantile - self._below))
         self.rounding = INPUT_ROUNDING * median_size(self.strip.observed)
-        self.noise = np.random.default_rng(0).uniform(-1, 1, self.strip.size)
+
+    def _take(self, more: Ints) -> None:
+        steps, rank = self._rows.steps, self._projector.rank
+        size = len(more) + sum(len(part[0]) for part in self._parts)
+        reserve("band", 40 * size * (rank + len(steps.design.spec.variables) + 8))
+        steps.spend(0, 4 * len(more) * rank * len(steps.design.layout.pieces))
+        self._parts += self._rows.strips.map(partial(_rows_among, self._projector, more))
+        chosen, strips, directions = zip(*self._parts, strict=True)
+        self.chosen, self.x, self.strip = (
+            np.concatenate(chosen),
+            np.hstack(directions),
+            joined_strips([*strips]),
+        )
+        self.weights = np.broadcast_to(self.strip.weights, size) * steps.moments.weight_scale
+        self.noise = np.random.default_rng(0).uniform(-1, 1, size)
+
+    def widen(self, more: Ints) -> None:
+        """Take in rows from outside. They come after those that it has."""
+        self._take(more)
+        new = slice(len(self.chosen) - len(more), None)
+        self.pull = self.pull - self.x[:, new] @ (
+            self.weights[new] * (self._quantile - self._below[more])
+        )
 
     def typical(self, residuals: Floats) -> float:
         """Return the median size of those of its residuals that are more than rounding."""
         sizes = np.abs(residuals)
         return median_size(sizes[sizes > self.rounding]) or median_size(self.strip.observed) or 1.0
 
-    def holds(self, residuals: Floats) -> bool:
-        """Say whether every row outside the band is still on its side, or on the fit."""
-        tie = _TIE * self.typical(residuals[self.chosen])
-        crossed = np.where(self.below, residuals > tie, residuals < -tie)
-        crossed[self.chosen] = False
-        return not crossed.any()
+    def crossed(self, residuals: Floats) -> Ints:
+        """Return the rows outside the band that are now on the other side of the fit."""
+        moved = np.flatnonzero(self._below != (residuals < 0))
+        moved = moved[np.abs(residuals[moved]) > _TIE * self.typical(residuals[self.chosen])]
+        return np.setdiff1d(moved, self.chosen, assume_unique=True)
 
 
-def _rows_among(projector: Projector, chosen: Ints, strip: Strip) -> tuple[Strip, Floats]:
+def _rows_among(projector: Projector, chosen: Ints, strip: Strip) -> tuple[Ints, Strip, Floats]:
     start, stop = np.searchsorted(chosen, [strip.first, strip.first + strip.size])
     some = strip.at(chosen[start:stop] - strip.first)
-    return some, project(projector, some.rows, None, in_full=True).directions
+    return chosen[start:stop], some, project(projector, some.rows, None, in_full=True).directions
 
 
 def _pull(rows: ResidualRows, signs: Floats) -> Floats:
@@ -174,8 +182,7 @@ def _minimum(
         size = int(2 * _WIDTH * error * size) + 20 * rank
     residuals, band, basis = rows.residuals(working), None, np.full(rank, FREE)
     for _ in range(_MOST_ROUNDS):
-        if band is None or not band.holds(residuals):
-            size *= 1 if band is None else 2
+        if band is None:
             band, basis = _Band(rows, projector, residuals, size, quantile), np.full(rank, FREE)
         own, is_first = residuals[band.chosen], rank > 0 and bool((basis == FREE).all())
         typical = band.typical(own)
@@ -212,7 +219,11 @@ def _minimum(
             break
         residuals = rows.residuals(working)
         residuals[band.chosen[pinned]] = 0.0
-        if not vertex.pivots and band.holds(residuals):
+        if len(crossed := band.crossed(residuals)) > size:
+            size, band = 2 * size, None
+        elif len(crossed):
+            band.widen(crossed)
+        elif not vertex.pivots:
             return _Minimum(working, residuals, pivots, vertex.flat, band.rounding)
     raise not_converged(
         "the rows on the fit kept changing", "Remove terms that are nearly dependent."

@@ -18,7 +18,9 @@ _HELD = 10
 def steps_for(data: DesignData) -> Reweighting:
     """Prepare for steps that are added to the coefficients of least squares."""
     design, plain = solved(data)
-    return Reweighting(design, plain, data.sums.moments, data.limits, int(plain.exponents[-1]))
+    return Reweighting(
+        design, plain, data.sums.moments, data.limits, int(plain.exponents[-1]), may_round=True
+    )
 
 
 class ResidualRows:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gramfit.arrays import Floats, Ints
+from gramfit.runtime.jit import inlined, kernel
 
 # In place of a row, for a direction that no row has been found to pin down.
 FREE = -1
@@ -44,68 +45,92 @@ def minimise(
 
     `pull` is g. No residual may be tied with a vertex, other than those of its own rows.
     """
-    basis, size = basis.copy(), len(x)
+    basis, size, residuals = basis.copy(), len(x), residuals.copy()
     edges, reach = np.eye(size), float(np.abs(x).max(initial=0.0))
-    undetermined, pivots = np.zeros(size, np.bool_), 0
-    while True:
+    undetermined, pivots, total = np.zeros(size, np.bool_), 0, reach * float(weights.sum())
+    while size:
         pinned = basis != FREE
-        if pivots % _REFRESH == 0 and pinned.all():
-            edges = np.linalg.inv(x[:, basis])
-            residuals = residuals - (residuals[basis] @ edges) @ x
-        signs = weights * (quantile - (residuals < 0))
-        residuals[basis[pinned]], signs[basis[pinned]] = np.inf, 0.0
-        gains = edges @ (x @ signs + pull)
-        own = np.where(pinned, weights[basis], 0.0)
+        if pivots % _REFRESH == 0:
+            if pinned.all():
+                edges = np.linalg.inv(x[:, basis])
+                residuals -= (residuals[basis] @ edges) @ x
+            signs = weights * (quantile - (residuals < 0))
+            residuals[basis[pinned]] = signs[basis[pinned]] = 0.0
+            gradient = x @ signs + pull
+        gains, own = edges @ gradient, np.where(pinned, weights[basis], 0.0)
         # The loss's slope along each edge, whichever way it is less.
         slopes = np.minimum((1 - quantile) * own - gains, quantile * own + gains)
         lengths = np.sqrt(np.einsum("ij,ij->i", edges, edges))
-        noise = _ROUNDING * (own + np.abs(gains)) + 1e-15 * lengths * reach * float(weights.sum())
+        noise = _ROUNDING * (own + np.abs(gains)) + 1e-15 * lengths * total
         steepness = np.where(
             pinned, (slopes + noise) / lengths, np.where(undetermined, 1.0, -np.inf)
         )
-        edge = int(steepness.argmin()) if size else 0
-        if not size or steepness[edge] >= 0:
+        if steepness[edge := int(steepness.argmin())] >= 0:
             return Vertex(basis, pivots, bool((slopes <= noise)[pinned].any()))
-        spend(8 * x.size + 100 * len(residuals))
+        spend(2 * x.size + 20 * len(residuals))
         way = 1.0 if 2 * gains[edge] > (1 - 2 * quantile) * own[edge] else -1.0
-        moves = (way * edges[edge]) @ x
-        moves[np.abs(moves) < _ROUNDING * lengths[edge] * reach] = 0.0
-        if (
-            not pinned[edge]
-            and not ((moves > 0) == (residuals >= 0))[moves != 0].any()
-            and slopes[edge] >= -noise[edge]
-        ):
-            moves = -moves
-        entering = _where_it_turns(moves, residuals, weights, -slopes[edge] - noise[edge])
-        if entering is None and slopes[edge] < -noise[edge]:
-            raise UnboundedError
-        residuals[basis[pinned]] = 0.0
-        if entering is None:
+        fall, least = -slopes[edge] - noise[edge], _ROUNDING * lengths[edge] * reach
+        # Where the loss is level, a free direction may meet a row either way.
+        for direction in (way, -way) if fall <= 0 else (way,):
+            moves = (direction * edges[edge]) @ x
+            moves[basis[pinned]] = 0.0
+            if len(crossed := _crossed(moves, residuals, signs, weights, fall, least)):
+                break
+        else:
+            if fall > 0:
+                raise UnboundedError
             undetermined[edge] = True
             continue
-        residuals = residuals - residuals[entering] / moves[entering] * moves
-        along = edges @ x[:, entering]
+        entering, leaving = crossed.item(-1), basis[edge : edge + 1][pinned[edge : edge + 1]]
+        moves[leaving] = direction
+        residuals -= residuals[entering] / moves[entering] * moves
+        changed = np.concatenate([leaving, crossed])
+        now = weights[changed] * (quantile - (moves[changed] > 0))
+        residuals[entering] = now[-1] = 0.0
+        gradient += x[:, changed] @ (now - signs[changed])
+        signs[changed], along = now, edges @ x[:, entering]
         pivot = edges[edge] / along[edge]
         edges -= np.outer(along, pivot)
         edges[edge], basis[edge], pivots = pivot, entering, pivots + 1
+    return Vertex(basis, 0, False)
 
 
-def _where_it_turns(moves: Floats, residuals: Floats, weights: Floats, fall: float) -> int | None:
-    """Each row that the fit crosses takes its share off the `fall`. Return the last."""
-    with np.errstate(all="ignore"):
-        lateness = -moves / (residuals + 1e-290)  # a residual of 0 counts as above the fit
-    count = 64
-    while True:
-        nearest = (
-            np.argpartition(lateness, count)[:count]
-            if count < len(moves)
-            else np.arange(len(moves))
-        )
-        nearest = nearest[lateness[nearest] < 0]
-        nearest = nearest[np.argsort(lateness[nearest])]
-        turn = int(np.searchsorted(np.cumsum(weights[nearest] * np.abs(moves[nearest])), fall))
-        if turn < len(nearest):
-            return int(nearest[turn])
-        if len(nearest) < count:
-            return None
-        count *= 8
+@kernel
+def _crossed(
+    moves: Floats, residuals: Floats, signs: Floats, weights: Floats, fall: float, least: float
+) -> Ints:
+    """The rows that a step crosses, with the one that it stops at last. Empty if it never stops.
+
+    Each takes its share off the loss's `fall`. That is a weighted quantile of their distances,
+    which repeated partitioning finds in linear time.
+    """
+    rows, distances, count = np.empty(len(moves) + 1, np.int64), np.empty(len(moves) + 1), 0
+    for row in range(len(moves)):
+        rows[count], distances[count] = row, residuals[row] / moves[row]
+        count += (moves[row] * signs[row] > 0) & (abs(moves[row]) > least)
+    start, stop = 0, count
+    while start < stop:
+        middle = (start + stop) // 2
+        _swap(rows, distances, middle, stop - 1)
+        nearer, taken = start, 0.0
+        for at in range(start, stop - 1):
+            is_nearer = distances[at] < distances[stop - 1]
+            _swap(rows, distances, at, nearer)
+            nearer += is_nearer
+        _swap(rows, distances, nearer, stop - 1)
+        for at in range(start, nearer):
+            taken += weights[rows[at]] * abs(moves[rows[at]])
+        own = weights[rows[nearer]] * abs(moves[rows[nearer]])
+        if nearer > start and taken >= fall:
+            stop = nearer
+        elif taken + own >= fall:
+            return rows[: nearer + 1]
+        else:
+            start, fall = nearer + 1, fall - taken - own
+    return rows[: stop if stop < count else 0]
+
+
+@inlined
+def _swap(rows: Ints, distances: Floats, first: int, second: int) -> None:
+    a, b = np.uint64(first), np.uint64(second)
+    rows[a], rows[b], distances[a], distances[b] = rows[b], rows[a], distances[b], distances[a]

@@ -22,12 +22,15 @@ from gramfit.solver import weights as w
 from gramfit.solver.basis import CONSTANT
 from gramfit.solver.gram import add_rows
 from gramfit.solver.moments import Moments
-from gramfit.solver.projection import Projector, combinations_of, project
+from gramfit.solver.projection import Projector, combinations_of, project, rounded_values
 from gramfit.solver.solution import Coefficients, Solution, coefficients_of
 from gramfit.solver.variables import EXPONENT
 
 _NO_DIRECTIONS = np.empty(0, np.int64)
 _NO_TOLERANCES = np.empty(0)
+# Up to this condition number, rounding each entry of the design to float64 costs under three
+# digits.
+_WELL_CONDITIONED = 300.0
 # What a row costs a pass beside its sums, and what a pass costs with no rows, in steps of work.
 _ROW_STEPS, _PASS_STEPS = 50, 200_000
 
@@ -37,10 +40,14 @@ class Predictor(NamedTuple):
 
     projector: Projector
     exponent: int
+    rounded: bool = False
 
     def of(self, strip: Strip) -> Floats:
         """Return its value in each row, in the caller's units."""
-        values = project(self.projector, strip.rows, None, in_full=False).fitted
+        if self.rounded:
+            values = rounded_values(*self.projector[:2], strip.rows)
+        else:
+            values = project(self.projector, strip.rows, None, in_full=False).fitted
         return np.ldexp(values, self.exponent) if self.exponent else values
 
 
@@ -51,6 +58,7 @@ class Summer(NamedTuple):
     target: int
     size: int
     weight_scale: float
+    rounded: bool
 
     def of(self, strip: Strip, weights: Floats | float, response: Floats) -> Floats:
         """Return (2, columns, columns), with `response` in the target's place."""
@@ -63,7 +71,9 @@ class Summer(NamedTuple):
         try:
             for row, values in zip(lent, (response, 0.0), strict=False):
                 row[:] = values
-            add_rows(sums, rows, 0, len(rows.columns), self.summary, self.weight_scale, 0)
+            add_rows(
+                sums, rows, 0, len(rows.columns), self.summary, self.weight_scale, 0, self.rounded
+            )
         finally:
             for row, values in zip(lent, own, strict=True):
                 row[:] = values
@@ -73,17 +83,28 @@ class Summer(NamedTuple):
 class Reweighting:
     """Solves the steps of one iteration, and counts their work against the limit.
 
-    A step's response is taken about 0, and in units of 2**exponent.
+    A step's response is taken about 0, and in units of 2**exponent. If it `may_round`, a well
+    conditioned design is formed in float64, which halves a pass's time.
     """
 
     def __init__(
-        self, design: Design, plain: Solution, moments: Moments, limits: Limits, exponent: int
+        self,
+        design: Design,
+        plain: Solution,
+        moments: Moments,
+        limits: Limits,
+        exponent: int,
+        may_round: bool = False,
     ) -> None:
         self.design, self.plain, self.moments = design, plain, moments
         spec, summary = design.spec, moments.summary.copy()
         target = spec.variables[spec.target]
         summary[:, target], summary[EXPONENT, target] = 0.0, exponent
-        self.summer = Summer(summary, target, len(design.layout.keys), moments.weight_scale)
+        # Dates have low words of their own.
+        rounded = may_round and not spec.dates and plain.amplification < _WELL_CONDITIONED
+        self.summer = Summer(
+            summary, target, len(design.layout.keys), moments.weight_scale, rounded
+        )
         self._exponent, self._work = (
             exponent,
             Work(limits, "Fit fewer terms, or a sample of the rows."),
@@ -105,7 +126,9 @@ class Reweighting:
 
     def predictor(self, working: Floats) -> Predictor:
         """Return Xβ, for the working coefficients that a step has given."""
-        return Predictor(self._projector(self.summer.summary, working, 0), self._exponent)
+        return Predictor(
+            self._projector(self.summer.summary, working, 0), self._exponent, self.summer.rounded
+        )
 
     def residual(self, working: Floats) -> Predictor:
         """Return the target less Xβ, for working coefficients like those of least squares."""

@@ -54,6 +54,7 @@ def warm_up() -> None:
     answer(calls.FIT, {**_PLAIN, "standard_errors": "cluster", "cluster": "x", "features": ["x"]})
     answer(calls.FIT, {**_PLAIN, "ridge": 1})
     answer(calls.FIT, {**_PLAIN, "include": ["cross_validation"], "folds": 3})
+    answer(calls.FIT, {**_PLAIN, "family": "gamma"})
     answer(calls.FIT, {**_PLAIN, "loss": "quantile"})
     answer(calls.FIT, {**_PLAIN, "formula": "y ~ a + x^b", "start": {"a": 1, "b": 2}})
     answer(calls.UPDATE, {**_PLAIN, "model": model, "decay": 0.5})

@@ -14,7 +14,7 @@ import numpy as np
 from gramfit.arrays import Floats, Mask
 from gramfit.runtime.jit import helper, kernel, reduction
 from gramfit.solver import double_double as dd
-from gramfit.solver.products import BLOCK_ROWS, Rows, fill_block, new_block
+from gramfit.solver.products import BLOCK_ROWS, Rows, fill_block, fill_rounded, new_block
 from gramfit.solver.simd import WIDTH, fma, load, minus, plus, spread, total
 
 ANCHOR = 3.0
@@ -121,21 +121,28 @@ def add_rows(
     summary: Floats,
     weight_scale: float,
     known: int,
+    rounded: bool,
 ) -> None:
     """Add the weighted products of some runs of rows to `sums` (2, columns, columns).
 
     If the first products' own sums are `known`, the rest are responses. Only their squares and
-    their sums with those first ones are then complete.
+    their sums with those first ones are then complete. `fill_rounded` describes `rounded`.
     """
     size = len(rows.products)
     block = new_block(size, rows.starts[stop_run] - rows.starts[first_run])
     scales, has_low = np.empty(size), np.empty(size, np.bool_)
+    run_sums = np.empty((2, size, size))
+    if rounded:
+        block[1].fill(0.0)
     for run in range(first_run, stop_run):
-        run_sums = np.zeros((2, size, size))
+        run_sums.fill(0.0)
         stop = rows.starts[run + 1]
         for first in range(rows.starts[run], stop, BLOCK_ROWS):
             count = min(BLOCK_ROWS, stop - first)
-            fill_block(block, rows, summary, weight_scale, first, count)
+            if rounded:
+                fill_rounded(block, rows, summary, weight_scale, first, count)
+            else:
+                fill_block(block, rows, summary, weight_scale, first, count)
             _add_block(block, count, scales, has_low, run_sums, known)
         for a in range(len(rows.pieces)):
             for b in range(len(rows.pieces)):

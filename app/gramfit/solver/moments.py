@@ -103,7 +103,7 @@ def _build_all(
         scale = w.scale_of(record)
         summarise(summary, rows.values, rows.errors, first, stop, weights, scale, columns.exact)
         place(summary, columns.always_centred)
-        add_rows(sums, rows, bounds[index], bounds[index + 1], summary, scale, known)
+        add_rows(sums, rows, bounds[index], bounds[index + 1], summary, scale, known, False)
 
 
 @allocating

@@ -21,7 +21,7 @@ def add_vectors(sums: Floats, vectors: Floats) -> None:
     """
     size, length = vectors.shape
     rows = rows_of_vectors(np.ascontiguousarray(vectors), np.array([0, length]))
-    add_rows(sums, rows, 0, 1, np.zeros((FIELDS, size)), 1.0, 0)
+    add_rows(sums, rows, 0, 1, np.zeros((FIELDS, size)), 1.0, 0, False)
 
 
 def rows_of_vectors(vectors: Floats, starts: Ints) -> Rows:

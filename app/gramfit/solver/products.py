@@ -87,6 +87,30 @@ def fill_block(
                 high[i], low[i] = dd.multiply((high[i], low[i]), (parent_high[i], parent_low[i]))
 
 
+@helper
+def fill_rounded(
+    block: Floats, rows: Rows, summary: Floats, weight_scale: float, first: int, count: int
+) -> None:
+    """Do as `fill_block` does in float64, and leave the low words alone.
+
+    That moves each entry by a few roundings, as the weights' own computation does. It is for a
+    design that is far from dependent.
+    """
+    roots, weights, root_scale = block[0, 0], rows.weights[first:], math.sqrt(weight_scale)
+    for i in range(count):
+        roots[i] = math.sqrt(weights[i]) * root_scale if len(rows.weights) else 1.0
+    for product in range(1, len(rows.products)):
+        parent, variable = block[0, rows.products[product, 0]], rows.products[product, 1]
+        scale = math.ldexp(1.0, -int(summary[EXPONENT, variable]))
+        origin, own, values = (
+            summary[ORIGIN, variable] * scale,
+            block[0, product],
+            rows.values[variable, first:],
+        )
+        for i in range(count):
+            own[i] = (values[i] * scale - origin) * parent[i]
+
+
 @allocating
 def products_of(products: Ints, point: Floats) -> Floats:
     """Evaluate every product at one point (2, variables), in double-double."""

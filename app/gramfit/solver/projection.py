@@ -12,7 +12,15 @@ from gramfit.solver.basis import RESPONSE, Basis
 from gramfit.solver.expansion import SOURCE, TARGET, coefficient, in_sources
 from gramfit.solver.factor import SUM_ERROR, Elimination
 from gramfit.solver.moments import Columns, Moments, add_moved
-from gramfit.solver.products import BLOCK_ROWS, NO_WEIGHTS, Rows, fill_block, new_block, products_of
+from gramfit.solver.products import (
+    BLOCK_ROWS,
+    NO_WEIGHTS,
+    Rows,
+    fill_block,
+    fill_rounded,
+    new_block,
+    products_of,
+)
 from gramfit.solver.solution import Solution
 from gramfit.solver.variables import ORIGIN, scaled
 
@@ -235,6 +243,29 @@ def project_rows(
         if in_full and abs(residuals[0, row]) <= noise:
             residuals[0, row] = residuals[1, row] = 0.0
     return found
+
+
+@kernel
+def rounded_values(combinations: Floats, summary: Floats, rows: Rows) -> Floats:
+    """Apply just the first of a projector's combinations to rows with no weights, in float64."""
+    result = np.zeros(rows.values.shape[1])
+    block = new_block(len(rows.products), len(result))
+    for run in range(len(rows.columns)):
+        for first in range(rows.starts[run], rows.starts[run + 1], BLOCK_ROWS):
+            count = min(BLOCK_ROWS, rows.starts[run + 1] - first)
+            fill_rounded(block, rows, summary, 1.0, first, count)
+            _add_combination(result[first:], combinations, rows, run, block, count)
+    return result
+
+
+@helper
+def _add_combination(
+    result: Floats, combinations: Floats, rows: Rows, run: int, block: Floats, count: int
+) -> None:
+    for piece in range(len(rows.pieces)):
+        factor, values = combinations[0, rows.columns[run, piece], 0], block[0, rows.pieces[piece]]
+        for i in range(count):
+            result[i] += factor * values[i]
 
 
 @helper

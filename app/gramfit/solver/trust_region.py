@@ -75,7 +75,7 @@ def advance(problems: Problems, chosen: Ints, rows: Rows) -> None:
                 exponents[column] = min(max(math.frexp(length)[1], -1000), 1000)
             summary[EXPONENT, column] = exponents[column]
         gram.fill(0.0)
-        add_rows(gram, rows, run, run + 1, summary, 1.0, 0)
+        add_rows(gram, rows, run, run + 1, summary, 1.0, 0, False)
         _step(problems, index, gram, stop - first)
 
 

@@ -78,7 +78,7 @@ def gamma_likelihood(deviance: float, weight: float, saturated: float) -> float:
 
 def _with_entropy(deviance: Floats, y: Floats) -> Floats:
     """The likelihood of a share is not 1 at its best, as that of a 0 or a 1 is."""
-    shares = np.flatnonzero(y * (1 - y))
+    shares = np.flatnonzero((y > 0) & (y < 1))
     if len(shares):
         own = y[shares]
         entropy = own * np.log(own) + (1 - own) * np.log1p(-own)
@@ -88,11 +88,13 @@ def _with_entropy(deviance: Floats, y: Floats) -> Floats:
 
 def _logit(eta: Floats, y: Floats) -> Terms:
     tail = np.exp(-np.abs(eta))
-    rarer, likelier = tail / (1 + tail), eta > 0
-    miss = y - likelier
-    information = rarer * (1 - rarer)
-    deviance = _with_entropy(2 * (np.log1p(tail) - miss * eta), y)
-    return Terms(deviance, miss + np.where(likelier, rarer, -rarer), information, information)
+    both, miss = 1 + tail, y - (eta > 0)
+    rarer = tail / both
+    information = rarer / both
+    # log1p(tail), in half its time.
+    surprise = np.log(both) + (tail - (both - 1)) / both
+    deviance = _with_entropy(2 * (surprise - miss * eta), y)
+    return Terms(deviance, miss + np.where(eta > 0, rarer, -rarer), information, information)
 
 
 def _probit(eta: Floats, y: Floats) -> Terms:
@@ -106,15 +108,14 @@ def _probit(eta: Floats, y: Floats) -> Terms:
 
 def _poisson(eta: Floats, y: Floats) -> Terms:
     mean, none = np.exp(eta), y == 0
-    excess = eta - np.log(y + none)
-    deviance = 2 * np.where(none, mean, y * (np.expm1(excess) - excess))
+    ratio = mean / (y + none)
+    deviance = 2 * np.where(none, mean, y * ((ratio - 1) - np.log(ratio)))
     return Terms(deviance, y - mean, mean, mean)
 
 
 def _gamma(eta: Floats, y: Floats) -> Terms:
-    excess = np.log(y) - eta
-    score = np.expm1(excess)
-    return Terms(2 * (score - excess), score, np.exp(excess), np.ones(len(y)))
+    ratio = y / np.exp(eta)
+    return Terms(2 * ((ratio - 1) - np.log(ratio)), ratio - 1, ratio, np.ones(len(y)))
 
 
 FAMILIES = {
