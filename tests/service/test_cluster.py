@@ -7,7 +7,9 @@ import subprocess
 import time
 
 import numpy as np
+import pandas as pd
 import pytest
+import statsmodels.formula.api as smf
 from distributed import LocalCluster
 
 from tests.cli.test_command_line import gramfit
@@ -97,3 +99,72 @@ def test_what_is_learnt_and_asked_is_as_in_a_local_fit(cluster, tmp_path, folds)
     ]
     summed = gramfit("fit", *paths, *flags, "--scheduler", cluster.scheduler_address)
     assert_same(json.loads(summed), json.loads(gramfit("fit", *paths, *flags)), 11)
+
+
+@pytest.fixture(scope="module")
+def visits(tmp_path_factory):
+    """Two files, of which each has a level that the other lacks."""
+    folder, rng, rows = tmp_path_factory.mktemp("visits"), np.random.default_rng(3), 900
+    g = np.concatenate([rng.choice(["c", "b"], 400), rng.choice(["b", "a"], 500)])
+    x, days = rng.normal(size=rows), rng.uniform(1, 4, rows)
+    linear = 0.6 * x + 0.5 * (g == "b") - 0.4
+    frame = pd.DataFrame({"x": x, "g": g, "days": days, "site": rng.integers(0, 30, rows)})
+    frame["count"] = rng.poisson(days * np.exp(linear))
+    frame["came"] = (rng.random(rows) < 1 / (1 + np.exp(-linear))).astype(int)
+    frame["answer"] = np.where(frame["came"], "yes", "no")
+    frame["never_a"] = frame["came"] * (g != "a")
+    frame.loc[[5, 700], "x"] = np.nan
+    paths = [folder / "a.parquet", folder / "b.csv"]
+    frame[:400].to_parquet(paths[0])
+    frame[400:].to_csv(paths[1], index=False)
+    return frame, paths
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--family binomial --formula came~x+g",
+        '--family binomial --formula answer~x*g --include model --predict-at [[1,"a"]]',
+        "--family binomial --formula never_a~x+g",
+        "--family binomial --link probit --formula came~ns(x,3)+g --weights days",
+        "--family poisson --formula count~x+g+offset(log(days)) --means g --tests x=0.6",
+        "--family poisson --formula came~x+scale(row())+g --counts count",
+        "--family gamma --formula days~x+g",
+    ],
+)
+def test_a_family_is_fitted_as_it_is_locally(cluster, visits, flags):
+    command = ["fit", *visits[1], *flags.split(), "--json"]
+    spread = gramfit(*command, "--scheduler", cluster.scheduler_address)
+    assert_same(json.loads(spread), json.loads(gramfit(*command)), 8)
+
+
+def test_a_poisson_fit_matches_statsmodels(cluster, visits):
+    frame, paths = visits
+    flags = ["--family", "poisson", "--formula", "count ~ g + x + offset(log(days))", "--json"]
+    reply = json.loads(gramfit("fit", *paths, *flags, "--scheduler", cluster.scheduler_address))
+    kept = frame.dropna()
+    expected = smf.poisson("count ~ g + x", kept, exposure=kept["days"]).fit(disp=0)
+    rows = reply["coefficients"]
+    np.testing.assert_allclose([row["estimate"] for row in rows], expected.params, rtol=1e-7)
+    np.testing.assert_allclose([row["std_error"] for row in rows], expected.bse, rtol=1e-6)
+
+
+@pytest.mark.parametrize("errors", ["HC1", "cluster --cluster site"])
+def test_a_familys_robust_errors_are_refused(cluster, visits, errors):
+    flags = f"--family poisson --formula count~x --standard-errors {errors}".split()
+    command = ["fit", *visits[1], *flags, "--scheduler", cluster.scheduler_address]
+    assert "needs the residual of every row" in gramfit(*command, status=1)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--formula count~x --loss huber",
+        "--formula count~x --loss quantile",
+        '--formula count~a*exp(b*x) --start {"a":1,"b":0.5}',
+        "--target count --features days --curve michaelis_menten",
+    ],
+)
+def test_an_estimator_that_needs_every_row_is_refused(cluster, visits, flags):
+    command = ["fit", *visits[1], *flags.split(), "--scheduler", cluster.scheduler_address]
+    assert "without a scheduler" in gramfit(*command, status=1)
