@@ -24,13 +24,12 @@ from gramfit.model.reweighting import not_converged
 from gramfit.model.strips import Strip, joined_strips
 from gramfit.runtime.job import reserve
 from gramfit.solver import double_double as dd
-from gramfit.solver.basis import RESPONSE
 from gramfit.solver.moments import Moments
 from gramfit.solver.projection import Projector, gram_along, project, projector_of
 from gramfit.solver.variables import INPUT_ROUNDING
 from gramfit.stats import verdict
 from gramfit.stats.fit_statistics import FitStatistics
-from gramfit.stats.inference import Covariance, effects
+from gramfit.stats.inference import Covariance
 from gramfit.stats.quantiles import median_size, quantiles
 
 # Up to so many rows, and so many more for each column, all go to the simplex method at once.
@@ -41,6 +40,8 @@ _WIDTH = 3.0
 # Ties are broken by noise of this share of a typical residual, which the vertex does not keep.
 # The first search of a band is coarser, since it starts far from its vertex.
 _FIRST_TIE, _TIE = 1e-8, 1e-14
+# A search that moves no more than so many typical residuals has rounding errors below that noise.
+_NEAR = 10.0
 _MOST_ROUNDS = 60
 _NOT_UNIQUE = Notice(
     "not_unique",
@@ -118,7 +119,7 @@ class _Band:
         self._take(np.flatnonzero(inside))
         self.pull = np.zeros(projector.rank)
         if self.strip.size < rows.size:
-            self.pull = _pull(rows, np.where(inside, 0.0, quantile - self._below))
+            self.pull = _pull(rows, projector, np.where(inside, 0.0, quantile - self._below))
         self.rounding = INPUT_ROUNDING * median_size(self.strip.observed)
 
     def _take(self, more: Ints) -> None:
@@ -162,12 +163,17 @@ def _rows_among(projector: Projector, chosen: Ints, strip: Strip) -> tuple[Ints,
     return chosen[start:stop], some, project(projector, some.rows, None, in_full=True).directions
 
 
-def _pull(rows: ResidualRows, signs: Floats) -> Floats:
-    """Σ w · sign · x, in the orthonormal directions. The sums have the weights of least squares."""
+def _pull(rows: ResidualRows, projector: Projector, signs: Floats) -> Floats:
+    """Σ w · sign · x, in the whole table's orthonormal directions even if the rows are a sample."""
     steps = rows.steps
     moments = rows.moments(rows.weights, np.ldexp(signs, int(steps.plain.exponents[-1])))
-    power = (moments.weight_power - steps.moments.weight_power) // 2
-    return np.ldexp(effects(steps.solved(moments), RESPONSE), power)
+    # The signs have the target's place among the summed columns, which no direction includes.
+    [place] = steps.design.layout.sources((steps.summer.target,), ())
+    combinations = projector.combinations.take([0, 1, 0, *range(2, 2 + projector.rank)], axis=2)
+    combinations[:, :, 2], combinations[0, place, 2] = 0.0, 1.0
+    widened = projector._replace(combinations=combinations, rank=projector.rank + 1)
+    along = gram_along(widened, moments.sums)[0, 1:]
+    return np.ldexp(along, moments.weight_power - steps.moments.weight_power)
 
 
 def _minimum(
@@ -223,7 +229,7 @@ def _minimum(
             size, band = 2 * size, None
         elif len(crossed):
             band.widen(crossed)
-        elif not vertex.pivots:
+        elif not vertex.pivots or (not is_first and np.abs(own[pinned]).max() <= _NEAR * typical):
             return _Minimum(working, residuals, pivots, vertex.flat, band.rounding)
     raise not_converged(
         "the rows on the fit kept changing", "Remove terms that are nearly dependent."

@@ -97,7 +97,7 @@ class LocalStrips(NamedTuple):
         def some(strip: Strip) -> Strip:
             starts = np.arange(0, strip.size, step)
             shifts = (np.arange(len(starts)) * _GOLDEN % 1 * step).astype(np.int64)
-            return strip.at(np.unique(np.minimum(starts + shifts, strip.size - 1)))
+            return strip.at(np.minimum(starts + shifts, strip.size - 1))
 
         return LocalStrips([joined_strips(list(self.map(some)))].copy)
 
