@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
+Places = NDArray[np.uint32]  # indices, where there are so many that their size matters
 Mask = NDArray[np.bool_]
 
 # From here on, float64 cannot tell neighbouring whole numbers apart.

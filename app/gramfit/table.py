@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
-from typing import Literal, NamedTuple, Protocol
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -38,6 +39,26 @@ class Numbers(NamedTuple):
 
     values: Floats  # NaN where missing, never infinite
     lows: Floats | None = None  # for dates alone: what rounding to `values` left over
+
+
+class WholeLevels(Sequence[str]):
+    """Levels that are whole numbers. They are spelled only if asked for, as ids seldom are."""
+
+    def __init__(self, values: Ints) -> None:
+        self.values = values
+
+    @cached_property
+    def _spelled(self) -> list[str]:
+        return [*map(str, self.values.tolist())]
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._spelled)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._spelled[index]
 
 
 class Labels(NamedTuple):

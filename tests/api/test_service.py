@@ -44,7 +44,18 @@ def test_a_bad_setting_is_named(monkeypatch):
 @pytest.mark.skipif(not SHARED.exists(), reason="the reference cases are not beside the checkout")
 @pytest.mark.parametrize(
     "folder",
-    ["nist", "core", "modelling", "reading", "serving", "questions", "iterated", "nist-nonlinear"],
+    [
+        "nist",
+        "core",
+        "modelling",
+        "reading",
+        "serving",
+        "questions",
+        "iterated",
+        "nist-nonlinear",
+        "panels",
+        "penalties",
+    ],
 )
 def test_reference_cases(server, folder):
     command = [sys.executable, SHARED / "checks/conform.py", server.url, SHARED / "cases" / folder]

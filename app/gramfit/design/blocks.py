@@ -1,6 +1,6 @@
 """Turns a table's rows into the variables of a model, a bounded block at a time."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -36,7 +36,7 @@ class DesignBlock(NamedTuple):
     weights: Floats  # a row's own, times its count
     codes: Ints  # (categories, rows), into `levels`
     levels: Levels  # those that occur, in order
-    clusters: Labels | None
+    keys: Mapping[str, Labels]  # the columns of clusters, folds and absorbed effects
     times: Floats  # (2, rows): the high and low words of what orders the rows, or NO_LOWS
     usable: Ints | None  # which rows of the table's block these are; None for all
     counts: Floats = NO_WEIGHTS  # how often each row occurs, if not once
@@ -124,7 +124,7 @@ def design_block(
     values: Floats,
     usable: Ints | None,
     weights: Floats = NO_WEIGHTS,
-    cluster: str | None = None,
+    keyed: Sequence[str] = (),
     order_by: str | None = None,
 ) -> DesignBlock:
     """Keep a block's usable rows, evaluate the formula's expressions and number the levels.
@@ -148,21 +148,27 @@ def design_block(
             row = error.row if usable is None else int(usable[error.row])
             raise undefined(error, block.place(row)) from None
 
-    codes, levels = _NO_CODES, []
+    codes, levels = _NO_CODES, list[tuple[str, ...]]()
     if spec.categories:
         codes = np.empty((len(spec.categories), values.shape[1]), np.int64)
         for index, factor in enumerate(spec.categories):
+            if factor.column not in block.labels and factor.column not in block.numbers:
+                codes[index] = 0  # an instrument's, in rows to predict at
+                levels.append(("",))
+                continue
             labels = labels_of(spec, factor, block)
             codes[index], occurring = _in_order(labels.codes[rows], labels.levels, factor)
             levels.append(occurring)
-    clusters = None
-    if cluster is not None:
-        clusters = Labels(block.labels[cluster].codes[rows], block.labels[cluster].levels)
+    keys = {name: _some(block.labels[name], rows) for name in keyed} if keyed else {}
     times = NO_LOWS
     if order_by is not None:
         high, low = block.numbers[order_by]
         times = np.array([high, np.zeros(len(high)) if low is None else low])[:, rows]
-    return DesignBlock(values, lows, errors, weights, codes, tuple(levels), clusters, times, usable)
+    return DesignBlock(values, lows, errors, weights, codes, tuple(levels), keys, times, usable)
+
+
+def _some(labels: Labels, rows: slice | Ints) -> Labels:
+    return Labels(labels.codes[rows], labels.levels)
 
 
 def labels_of(spec: Specification, factor: Factor, block: Block) -> Labels:
@@ -186,10 +192,12 @@ def _compute(
         if name in block.numbers:
             columns[name] = Numbers(values[index], lows[index] if name in spec.dates else None)
     typed, has_outcomes = len(spec.numeric), columns.keys() >= set(spec.outcomes)
+    is_complete = has_outcomes and not spec.instruments
     errors = np.empty((len(values) - typed, values.shape[1]))
     for expression, index in list(spec.variables.items())[typed:]:
-        # Rows to predict at have no target, and a parameter has no value before it is fitted.
-        absent = not has_outcomes and not columns.keys() >= set(columns_in(expression))
+        # Rows to predict at have no target or instruments, and a parameter has no value until it is
+        # fitted.
+        absent = not is_complete and not columns.keys() >= set(columns_in(expression))
         if absent or (spec.function and has_parameter(expression)):
             values[index] = errors[index - typed] = 0.0
         else:
@@ -260,7 +268,6 @@ def part_of(block: DesignBlock, rows: slice | Ints) -> DesignBlock:
     def some(array: Any) -> Any:
         return np.ascontiguousarray(array[..., rows]) if len(array) else array
 
-    clusters = block.clusters
     if block.usable is not None:
         usable = block.usable[rows]
     else:
@@ -275,9 +282,16 @@ def part_of(block: DesignBlock, rows: slice | Ints) -> DesignBlock:
         counts=some(block.counts),
         codes=some(block.codes),
         times=some(block.times),
-        clusters=clusters and Labels(clusters.codes[rows], clusters.levels),
+        keys={name: _some(labels, rows) for name, labels in block.keys.items()},
         usable=usable,
     )
+
+
+def with_own_levels(spec: Specification, block: DesignBlock) -> DesignBlock:
+    """Return part of a block with just the levels that its rows have."""
+    found = list(map(_in_order, block.codes, block.levels, spec.categories, strict=True))
+    codes = np.array([own for own, _ in found]) if found else block.codes
+    return block._replace(codes=codes, levels=tuple(levels for _, levels in found))
 
 
 def joined_blocks(blocks: Iterable[DesignBlock]) -> DesignBlock:
@@ -292,4 +306,4 @@ def joined_blocks(blocks: Iterable[DesignBlock]) -> DesignBlock:
     arrays: Any = {
         name: np.concatenate([getattr(part, name) for part in parts], -1) for name in names
     }
-    return parts[0]._replace(**arrays, clusters=None, times=NO_LOWS, usable=None)
+    return parts[0]._replace(**arrays, keys={}, times=NO_LOWS, usable=None)

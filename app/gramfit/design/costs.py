@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from itertools import product
 
 from gramfit.design.coding import term_width
+from gramfit.design.formula.expression import formula_name
 from gramfit.design.layout import Piece, monomials_in, pieces_of, summed_columns
 from gramfit.design.specification import Specification
 from gramfit.design.terms import Monomial
@@ -30,7 +31,7 @@ VALUES_PER_BYTE = 1 / 8
 
 def checked_pieces(spec: Specification, counts: Sequence[int], limits: Limits) -> tuple[Piece, ...]:
     """Return the products that a model sums, or refuse a model that is too large to lay out."""
-    width = spec.intercept + sum(term_width(spec, term, counts) for term in spec.terms)
+    width = spec.intercept + sum(term_width(spec, term, counts) for term in spec.summed_terms)
     if width > limits.max_columns:
         needed = f"{width:,}" if width < 10**15 else "countless"
         raise _too_wide(f"The model needs {needed} columns", spec, counts, limits)
@@ -38,7 +39,7 @@ def checked_pieces(spec: Specification, counts: Sequence[int], limits: Limits) -
         _SUMMED_PER_COLUMN * limits.max_columns,
         _DIVISORS_PER_COLUMN * limits.max_columns,
     )
-    terms = sum(_divisors(m) for term in spec.terms for m in monomials_in(spec, term))
+    terms = sum(_divisors(m) for term in spec.summed_terms for m in monomials_in(spec, term))
     pieces = pieces_of(spec, most) if terms <= most_terms else None
     if pieces is None or summed_columns(pieces, counts) > most:
         what = f"The model's products and their lower-order parts need over {most:,} sums"
@@ -78,7 +79,10 @@ def _too_wide(
 ) -> GramfitError:
     if counts and max(counts) > 2:
         name = spec.categories[counts.index(max(counts))].column
-        remedy = f"Column {quoted(name)} has {max(counts):,} levels: group them, or leave it out."
+        remedy = (
+            f"Column {quoted(name)} has {max(counts):,} levels: group them, leave it out, or "
+            f"absorb it with | {formula_name(name[:100])} at the end of a formula."
+        )
         return limits.exceeded("max_columns", what, remedy, column=name)
     return limits.exceeded("max_columns", what, "Use fewer terms, or a lower degree.")
 
@@ -108,7 +112,7 @@ def text_bytes(texts: Sequence[str | None]) -> int:
 def name_bytes(spec: Specification, levels: Sequence[Sequence[str]]) -> int:
     """Return at least the length of all the design's columns' names together."""
     total = 0
-    for term in spec.terms:
+    for term in spec.summed_terms:
         choices = [
             [part.name for part in factor.parts] or levels[spec.categories.index(factor)]
             for factor in term.factors

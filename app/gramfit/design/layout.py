@@ -59,7 +59,7 @@ def pieces_of(spec: Specification, most: int) -> tuple[Piece, ...] | None:
     Where one set of categories contains another, its columns add up to the other's.
     """
     splits: dict[Monomial, list[frozenset[int]]] = {(): [frozenset()]}
-    for term in spec.terms:
+    for term in spec.summed_terms:
         categories = frozenset(categories_in(spec, term))
         for monomial in monomials_in(spec, term):
             for divisor, _, _ in divisors(monomial, monomial):

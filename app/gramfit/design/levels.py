@@ -43,13 +43,23 @@ class Design(NamedTuple):
 
     @property
     def order(self) -> Ints:
-        """Return the columns in the model's own order, which is the order of every reply."""
+        """Return the columns in the model's own order, which is the order of every reply.
+
+        With absorbed effects, the intercept only stands in for their mean, and is left out.
+        """
         reported = self.coding.reported
-        return np.arange(len(self.names)) if reported is None else reported
+        order = np.arange(len(self.names)) if reported is None else reported
+        return order[1:] if self.spec.effects else order
+
+    @property
+    def reported_names(self) -> list[str]:
+        """Return the columns' names, with an empty one for any that `order` leaves out."""
+        return ["", *self.names[1:]] if self.spec.effects else [*self.names]
 
     def in_order[Item](self, items: list[Item]) -> list[Item]:
         """Put a list with an item for each column in the model's own order."""
-        return items if self.coding.reported is None else [items[i] for i in self.order]
+        is_plain = self.coding.reported is None and not self.spec.effects
+        return items if is_plain else [items[i] for i in self.order]
 
 
 def in_level_order(labels: Collection[str], factor: Factor) -> tuple[str, ...]:

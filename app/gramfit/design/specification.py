@@ -3,9 +3,11 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from gramfit.design.binding import bound, kinds_of
-from gramfit.design.formula.algebra import Formula, expanded, parse_formula
+from gramfit.design.formula.algebra import Expanded, Formula, expanded, parse_formula
+from gramfit.design.formula.bars import Effect
 from gramfit.design.formula.derivatives import data_in
 from gramfit.design.formula.expression import (
     ROW,
@@ -68,6 +70,25 @@ class Specification:
     lessons: tuple[Expression, ...] = ()  # those that are next. It cannot be fitted until none is
     function: Expression | None = None  # the right side, if it is nonlinear
     estimates: tuple[float, ...] = ()  # of its parameters, once it has been fitted
+    effects: tuple[Effect, ...] = ()  # to be absorbed
+    instrumented: int = 0  # how many of the last terms are
+    instruments: tuple[Term, ...] = ()  # other than the terms themselves
+
+    @property
+    def absorbed(self) -> list[str]:
+        """Return the columns of the effects."""
+        return [*dict.fromkeys(name for effect in self.effects for name in effect)]
+
+    @property
+    def summed_terms(self) -> tuple[Term, ...]:
+        """Return every term whose products are summed."""
+        return self.terms + self.instruments
+
+    @cached_property
+    def first_stage(self) -> Specification:
+        """Return the model that has the instruments in place of the instrumented terms."""
+        terms = self.terms[: -self.instrumented] + self.instruments
+        return replace(self, terms=terms, instrumented=0, instruments=())
 
     @property
     def has_weights(self) -> bool:
@@ -82,7 +103,8 @@ class Specification:
     @property
     def columns(self) -> list[str]:
         """Return the table's columns that a fitted row must have."""
-        names = dict.fromkeys([*self.inputs, *self.outcomes])
+        instruments = predictors_of([term.factors for term in self.instruments])
+        names = dict.fromkeys([*self.inputs, *instruments, *self.outcomes])
         return [name for name in names if not (self.numbered and name == ROW)]
 
     def monomial(self, parts: Sequence[Part]) -> Monomial:
@@ -97,17 +119,19 @@ def specification_of(options: ModelOptions, limits: Limits) -> Specification:
     if options.formula is None:
         return _from_features(options, limits)
     formula = parse_formula(options.formula, limits)
-    intercept, terms = terms_of(formula, options)
-    spec = specified(options, options.formula.strip(), formula.left, intercept, terms)
+    spec = specified(options, options.formula.strip(), formula.left, terms_of(formula, options))
     return replace(spec, numbered=True) if formula.numbered else spec
 
 
-def terms_of(formula: Formula, options: ModelOptions) -> tuple[bool, Sequence[tuple[Factor, ...]]]:
-    """Return whether a formula has an intercept, and its terms."""
+def terms_of(formula: Formula, options: ModelOptions) -> Expanded:
+    """Return a formula's terms, which for a nonlinear one are its slopes."""
     if not options.parameters:
         return expanded(formula, options.features, options.time_unit)
+    if formula.barred:
+        detail = "A nonlinear fit has no absorbed effects or instruments. Drop start or the |."
+        raise GramfitError("invalid_option", detail, option="start")
     function = function_of(formula.right, options.parameters)
-    return False, linearised_terms(function, formula.left, options.parameters)
+    return Expanded(False, linearised_terms(function, formula.left, options.parameters))
 
 
 def check_width(columns: int, limits: Limits, what: str) -> None:
@@ -151,7 +175,8 @@ def _from_features(options: ModelOptions, limits: Limits) -> Specification:
         text, parameters = CURVES[curve]
         function = function_of_one(text, parameters, options.features[0])
         slopes = linearised_terms(function, Expression("number"), parameters)
-        return specified(options, f"{written(target)} ~ {written(function)}", target, False, slopes)
+        formula = f"{written(target)} ~ {written(function)}"
+        return specified(options, formula, target, Expanded(False, slopes))
     if curve in ("exponential", "power"):
         target = Expression("log", (target,))
     terms, spelled = [], [] if options.intercept else ["0"]
@@ -163,20 +188,19 @@ def _from_features(options: ModelOptions, limits: Limits) -> Specification:
             terms.append((numeric_factor(power_part(base, power)),))
             spelled.append(written(base) + (f"^{power}" if power > 1 else ""))
     formula = f"{written(target)} ~ {' + '.join(spelled)}"
-    return specified(options, formula, target, options.intercept, terms)
+    return specified(options, formula, target, Expanded(options.intercept, terms))
 
 
 def specified(
-    options: ModelOptions,
-    formula: str,
-    left: Expression,
-    intercept: bool,
-    written_terms: Sequence[tuple[Factor, ...]],
+    options: ModelOptions, formula: str, left: Expression, right: Expanded
 ) -> Specification:
     """Return the model of some terms, among which there may be offsets."""
-    kinds = kinds_of(options)
-    left, everything, learnt, lessons = bound(options, left, written_terms)
+    kinds, intercept = kinds_of(options), right.intercept
+    left, everything, learnt, lessons = bound(options, left, right.terms)
     terms = [term for term in everything if not term[0].offset]
+    own = len(terms) - right.instruments
+    first_stage = terms[: own - right.instrumented] + terms[own:] if right.instruments else []
+    absorbed = [name for effect in right.effects for name in effect]
     offsets = [term[0].parts[0].powers[0][0] for term in everything if term[0].offset]
     target, offset = left, None
     if offsets:
@@ -197,7 +221,11 @@ def specified(
         for name in numeric_columns_of(everything, left)
         if name not in compared or ("column", name) in leaves
     ]
-    inputs = dict.fromkeys(predictors_of(everything))
+    inputs = dict.fromkeys(
+        [*predictors_of(everything[: len(everything) - right.instruments]), *absorbed]
+    )
+    if right.instruments:
+        numeric.sort(key=lambda name: name not in inputs)
     variables = dict.fromkeys([*map(column, numeric), *bases])
     return Specification(
         options=options,
@@ -206,12 +234,14 @@ def specified(
         offset=offset,
         target=target,
         intercept=intercept,
-        terms=coded_terms(terms, intercept),
+        terms=coded_terms(terms[:own], intercept),
         inputs=tuple(inputs),
         outcomes=tuple(columns_in(left)),
         numeric_inputs=tuple(name for name in numeric if name in inputs),
         numeric=tuple(numeric),
-        labelled=tuple(dict.fromkeys([*(f.column for f in categories if not f.dated), *compared])),
+        labelled=tuple(
+            dict.fromkeys([*(f.column for f in categories if not f.dated), *compared, *absorbed])
+        ),
         dates=frozenset(name for name in numeric if kinds[name] is Kind.DATE),
         categories=tuple(categories),
         variables={expression: index for index, expression in enumerate(variables)},
@@ -219,4 +249,7 @@ def specified(
         learnt=learnt,
         lessons=lessons,
         function=function,
+        effects=right.effects,
+        instrumented=right.instrumented,
+        instruments=coded_terms(first_stage, intercept)[own - right.instrumented :],
     )

@@ -22,6 +22,11 @@ class Estimator(ABC):
     # Its fit is the one that `model.batch` computes, so that many can be solved in one call.
     batched: ClassVar[bool] = False
 
+    @property
+    def path_length(self) -> int:
+        """Return how many further fits its reply may describe."""
+        return 0
+
     def domains(self, spec: Specification) -> tuple[Domain, ...]:
         """Return what it requires of each row's values."""
         return ()

@@ -23,6 +23,7 @@ from gramfit.model.fit import Fit, Particulars, solved
 from gramfit.model.reweighting import Predictor, Reweighting, not_converged
 from gramfit.model.selection import Domain
 from gramfit.model.strips import Strip, Strips, strip_of
+from gramfit.solver.moments import Moments
 from gramfit.solver.solution import Solution, dependency
 from gramfit.solver.variables import MAXIMUM, MEAN, MINIMUM
 from gramfit.stats import verdict
@@ -80,7 +81,7 @@ class Generalised(Estimator):
         with data.strips() as strips:
             start = _start(family, strips, steps, average)
             best = Likelihood(family, strips, steps, moments.rows, average).maximum(start)
-            null, saturated, weight = _null_model(family, strips, steps)
+            null, saturated, weight = null_model(family, strips, steps)
         return _fit_of(family, steps, best, null, saturated, weight)
 
 
@@ -97,8 +98,8 @@ def _start(family: Family, strips: Strips, steps: Reweighting, average: float) -
     return None
 
 
-def _null_model(family: Family, strips: Strips, steps: Reweighting) -> tuple[float, float, float]:
-    """The deviance with just a constant, if the model spans one, and any offset.
+def null_model(family: Family, strips: Strips, steps: Reweighting) -> tuple[float, float, float]:
+    """Return the deviance with just a constant, if the model spans one, and any offset.
 
     Also `Family.saturated` of all the rows, and their total weight.
     """
@@ -179,14 +180,11 @@ def _fit_of(
         "iterations": best.iterations,
     }
     estimate = steps.predictor(solution.coefficients.working)
-    working = partial(_working_block, steps.design, family, estimate, best.limits)
+    working = partial(working_block, steps.design, family, estimate, best.limits)
     sigma = math.ldexp(math.sqrt(dispersion), -root_exponent(solution, moments))
-    # The last working response is of no further use, and can be beyond what a document may hold.
-    [response] = steps.design.layout.sources((steps.summer.target,), ())
-    moments.sums[:, response] = moments.sums[:, :, response] = 0.0
     return Fit(
         steps.design,
-        moments,
+        last_moments(steps, moments),
         solution.coefficients._replace(raw=raw),
         Covariance(sigma, df),
         FitStatistics(n, rank, tested=0),
@@ -197,9 +195,17 @@ def _fit_of(
     )
 
 
-def _working_block(
+def last_moments(steps: Reweighting, moments: Moments) -> Moments:
+    """Clear a step's working response, which is of no further use and may be beyond a document."""
+    [response] = steps.design.layout.sources((steps.summer.target,), ())
+    moments.sums[:, response] = moments.sums[:, :, response] = 0.0
+    return moments
+
+
+def working_block(
     design: Design, family: Family, estimate: Predictor, limits: Sequence[Limit], block: DesignBlock
 ) -> DesignBlock:
+    """Give a block the weights and the response of the normal equations at an estimate."""
     strip = strip_of(design.spec, design.layout, design.levels, block)
     _, weights, response = working_rows(
         family, estimate.of(strip) + strip.offsets, strip, limits, True

@@ -14,7 +14,8 @@ from gramfit.model.residuals import influences
 from gramfit.solver.basis import RESPONSE
 from gramfit.solver.factor import RESOLUTION
 from gramfit.solver.moments import Moments
-from gramfit.solver.solution import Solution
+from gramfit.solver.projection import Projector, squared_errors
+from gramfit.solver.solution import Solution, Squares
 from gramfit.stats.fit_statistics import least_squares_statistics
 from gramfit.stats.inference import Covariance, classical_sigma
 from gramfit.stats.verdict import has_far_point
@@ -66,3 +67,13 @@ def _with_residuals_of_rows(perfect: Fit, data: DesignData) -> Fit:
             sizes.append(np.quantile(nonzero, 0.25))
     is_perfect = math.sqrt(squares / weight) <= RESOLUTION * np.median(sizes or [math.inf])
     return perfect if is_perfect else fit_with(squares)
+
+
+def squares_left(
+    design: Design, projector: Projector, moments: Moments, plain: Solution
+) -> Squares:
+    """Return the sums of squares under other coefficients than those of least squares."""
+    residual, squares = squared_errors(design.layout.columns, projector, moments), plain.squares
+    perfect = squares.perfect and residual <= plain.factor.tolerances[RESPONSE] ** 2
+    residual *= not perfect
+    return squares._replace(explained=squares.total - residual, residual=residual, perfect=perfect)

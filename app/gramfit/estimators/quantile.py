@@ -253,6 +253,7 @@ def _kernel_root(
         return None
     # In units of the quartiles' distance, so that no square overflows.
     scaled = weighted / (upper - lower)
+    scaled = np.clip(scaled, -1e100, 1e100)
     mean = float(np.sum(rows.counts * scaled)) / n
     spread = min(math.sqrt(float(np.sum(rows.counts * (scaled - mean) ** 2)) / (n - 1)), 1 / 1.34)
     width = float(special.ndtri(quantile + reach) - special.ndtri(quantile - reach)) * spread

@@ -159,7 +159,7 @@ def _assess(
     tables, columns, basis, batch = borrowed((tables, columns, basis, batch))
     for index in range(len(tables)):
         moments = member(batch, index)
-        solution = solve(columns, basis, moments, np.empty(0), FROM_SUMS, factor)
+        solution = solve(columns, basis, moments, np.empty(0), FROM_SUMS, factor, np.empty(0))
         sigma, spreads = _sigma(solution, moments), solution.unit_errors.copy()
         for column in range(len(spreads)):
             spreads[column] *= sigma
@@ -191,7 +191,9 @@ def _answer(parts: Fields, questions: Fields, quantiles: Floats) -> None:
     for index in range(len(quantiles)):
         moments, predictions = member(batch, index), answers.predictions[index]
         readings, summary = answers.readings[index], moments.summary
-        solution = solve(columns, basis, moments, np.empty(0), FROM_SUMS, np.empty((0, 0, 0, 0)))
+        solution = solve(
+            columns, basis, moments, np.empty(0), FROM_SUMS, np.empty((0, 0, 0, 0)), np.empty(0)
+        )
         kept, working = solution.kept, solution.coefficients.working
         answers.answered[index] = (
             len(kept) == working.shape[1]

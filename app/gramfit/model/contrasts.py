@@ -17,8 +17,9 @@ from gramfit.arrays import Floats, Ints
 from gramfit.model.fit import Fit
 from gramfit.runtime.job import reserve
 from gramfit.runtime.limits import Limits, Work
+from gramfit.solver import double_double as dd
 from gramfit.solver.basis import RESPONSE
-from gramfit.solver.contrasts import FIRST_DIRECTION, contrasts_of, orthonormalise
+from gramfit.solver.contrasts import FIRST_DIRECTION, orthonormalise
 from gramfit.solver.projection import ESTIMABLE_MARGIN, working_combinations
 from gramfit.solver.solution import unscale_all
 from gramfit.solver.variables import ORIGIN
@@ -66,7 +67,7 @@ class Contrasts:
         aliased = np.flatnonzero(~solution.factor.resolved[:RESPONSE])
         order = np.concatenate([solution.kept, aliased])
         combinations = working_combinations(fit.coefficients.working, solution.factor, order)
-        self._combinations = combinations.transpose(0, 2, 1).copy()
+        self._combinations = dd.transpose(combinations)
         self._tolerances = solution.factor.tolerances[aliased]
         self._exponents: list[int] = solution.exponents.tolist()
         lengths = np.frexp(np.sqrt(np.abs(solution.gram[0].diagonal()[: self.size + 1])))[1]
@@ -142,7 +143,7 @@ class Contrasts:
     def applied(self, rows: Floats) -> Floats:
         """Return the contrasts of `rounded` rows (2, any, columns + 1)."""
         self.spend(int(np.count_nonzero(rows[0])) * self.size)
-        return contrasts_of(rows, self._combinations)
+        return dd.matrix_product(rows, self._combinations)
 
     def subspace(self, rows: Sequence[Row]) -> Subspace:
         """Return what can be estimated of rows that are `independent`."""

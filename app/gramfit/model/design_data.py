@@ -1,6 +1,6 @@
 """A model's rows as an estimator gets them: summed once, and there to be passed over again."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any, NamedTuple
 
@@ -36,6 +36,7 @@ class DesignData(NamedTuple):
     folds: Sums | None = None  # a batch, if the rows were summed fold by fold
     # Makes the strips of rows that are on a cluster, given the levels of them all.
     elsewhere: Callable[[Levels], Strips] | None = None
+    fold_of: Sequence[Ints] | None = None  # each row's, for each of `blocks`, if those are kept
 
     def blocks(self) -> Iterator[DesignBlock]:
         """Pass over the usable rows."""
@@ -87,7 +88,9 @@ def design_data(
         return spool or (select(spec, rules, block) for block in read(spec, table, rules))
 
     at_hand = rows if spool or table.rereadable else None
-    return DesignData(spec, sums, limits, tally, at_hand, folds.filled() if folds else None)
+    if folds is None:
+        return DesignData(spec, sums, limits, tally, at_hand)
+    return DesignData(spec, sums, limits, tally, at_hand, folds.filled(), fold_of=folds.kept)
 
 
 def summed_table(
@@ -105,7 +108,13 @@ def summed_table(
         block, numbers = part
         selected = select(spec, rules, block)
         if folds is not None and numbers is not None:
-            return block, selected, folds.of_block(selected, numbers)
+            usable = selected.rows and selected.rows.usable
+            numbers = numbers if usable is None else numbers[usable]
+            return (
+                block,
+                selected,
+                selected.rows and (folds.sets.of_block(selected.rows, numbers), numbers),
+            )
         return block, selected, selected.rows and sums_of(spec, selected.rows, limits)
 
     total, tally = None, _NO_ROWS
@@ -119,7 +128,7 @@ def summed_table(
         if spool is not None:
             spool.add(selected, rows.values.size + rows.codes.size)
         if folds is not None:
-            folds.sets.add(sums)
+            folds.add(sums[0], sums[1], keep=spool is not None)
         else:
             total = merged(spec, total, sums, limits) if total else sums
     if folds is not None and (filled := folds.filled()) is not None:

@@ -10,11 +10,13 @@ from gramfit.design.levels import Design, designs_of, graded_is_better
 from gramfit.design.runs import arrange
 from gramfit.errors import Notice
 from gramfit.model.design_data import DesignData
+from gramfit.model.effects import Absorbed
 from gramfit.solver.factor import UNSHARED
 from gramfit.solver.moments import Moments
 from gramfit.solver.projection import Projection, Projector, project, projector_of
 from gramfit.solver.solution import (
     FROM_SUMS,
+    NO_FLOORS,
     NO_PENALTIES,
     Coefficients,
     Solution,
@@ -40,6 +42,26 @@ class Particulars(NamedTuple):
     unbounded: tuple[int, ...] = ()  # the columns that have no finite estimate
 
 
+class Stage(NamedTuple):
+    """The regression of one instrumented column on the instruments."""
+
+    term: str
+    design: Design
+    solution: Solution  # of the instruments, for their directions
+    scorer: Projector  # whose residual is this column's
+    estimates: Floats  # along the last directions, which the excluded instruments add
+    squares: float  # of its residuals
+
+
+class Path(NamedTuple):
+    """The penalties that were tried, from the largest down."""
+
+    value: float  # the one that was chosen
+    penalties: Floats
+    coefficients: Floats  # (penalties, columns), in the caller's units
+    errors: Floats | None  # the mean deviance of the rows left out, if there were folds
+
+
 class Fit(NamedTuple):
     """An estimate with its uncertainty. Coefficients and covariance are in the solver's units."""
 
@@ -55,6 +77,12 @@ class Fit(NamedTuple):
     rank_check: Solution
     notices: tuple[Notice, ...] = ()  # what the estimator has to say of it
     own: Particulars | None = None
+    # Gives the rows' residuals and scores, if those are not along the solution's own directions.
+    scorer: Projector | None = None
+    absorbed: Absorbed | None = None
+    stages: tuple[Stage, ...] = ()
+    path: Path | None = None
+    pinned: tuple[int, ...] = ()  # the columns whose coefficients are at a bound
 
     @property
     def checked(self) -> Moments:
@@ -73,8 +101,19 @@ class Fit(NamedTuple):
 
     @property
     def df_residual(self) -> float:
-        """Return the number of rows less the rank."""
-        return max(self.moments.n - len(self.rank_check.kept), 0)
+        """Return the number of rows, less all that was estimated."""
+        effects = self.absorbed.parameters() if self.absorbed else 0
+        return max(self.moments.n - len(self.rank_check.kept) - effects + len(self.pinned), 0)
+
+    @property
+    def has_leverage(self) -> bool:
+        """Say whether its fitted values are a projection on the solution's directions."""
+        return not (self.absorbed or self.stages or self.path)
+
+    @property
+    def has_intervals(self) -> bool:
+        """Say whether predictions have intervals. The errors of absorbed effects are not known."""
+        return self.has_inference and self.absorbed is None
 
     @property
     def has_inference(self) -> bool:
@@ -82,23 +121,29 @@ class Fit(NamedTuple):
         return self.covariance.sigma >= 0
 
 
-def solved(data: DesignData) -> tuple[Design, Solution]:
+def solved(data: DesignData, floors: Floats = NO_FLOORS) -> tuple[Design, Solution]:
     """Solve the normal equations, with the columns in whichever order is better."""
     levels, layout, moments = data.sums
     design, *others = designs_of(data.spec, levels, layout)
-    solution = solution_of(design, moments)
+    solution = solution_of(design, moments, floors=floors)
     for graded in others:
-        better = solution_of(graded, moments)
+        better = solution_of(graded, moments, floors=floors)
         if graded_is_better(len(solution.kept), len(better.kept), len(design.names)):
             design, solution = graded, better
     return design, solution
 
 
 def solution_of(
-    design: Design, moments: Moments, penalties: Floats = NO_PENALTIES, residual: float = FROM_SUMS
+    design: Design,
+    moments: Moments,
+    penalties: Floats = NO_PENALTIES,
+    residual: float = FROM_SUMS,
+    floors: Floats = NO_FLOORS,
 ) -> Solution:
-    """Solve the normal equations of one design. `solve` describes the last two arguments."""
-    return solve(design.layout.columns, design.coding.basis, moments, penalties, residual, UNSHARED)
+    """Solve the normal equations of one design. `solve` describes the last three arguments."""
+    return solve(
+        design.layout.columns, design.coding.basis, moments, penalties, residual, UNSHARED, floors
+    )
 
 
 def projector_for(fit: Fit) -> Projector:

@@ -7,7 +7,7 @@ import numpy as np
 from gramfit.arrays import Ints
 from gramfit.design.specification import Specification
 from gramfit.model.keys import KeyNumbers
-from gramfit.model.selection import RowRules, Selected
+from gramfit.model.selection import RowRules
 from gramfit.model.set_sums import SetSums, SummedSets
 from gramfit.model.summing import Sums
 from gramfit.runtime.limits import Limits
@@ -24,6 +24,7 @@ class Folds:
         self._by, self._rows = rules.folds, rules.rows_before
         self._numbers = KeyNumbers([str(rules.folds)], limits, "folds")
         self.sets = SetSums(spec, limits, "Use fewer folds, or fit fewer terms.")
+        self.kept: list[Ints] = []
 
     def of_rows(self, block: Block) -> Ints:
         """Return the fold of each row. Blocks must come in their order."""
@@ -32,11 +33,11 @@ class Folds:
         self._rows += block.size
         return np.arange(self._rows - block.size, self._rows) % self._by
 
-    def of_block(self, selected: Selected, folds: Ints) -> SummedSets | None:
-        """Sum the usable rows of a block. Any thread may call this."""
-        if (rows := selected.rows) is None:
-            return None
-        return self.sets.of_block(rows, folds if rows.usable is None else folds[rows.usable])
+    def add(self, sums: SummedSets, numbers: Ints, keep: bool) -> None:
+        """Take in the sums of a block's usable rows, which are in the folds of those numbers."""
+        self.sets.add(sums)
+        if keep:
+            self.kept.append(numbers.astype(np.min_scalar_type(numbers.max())))
 
     def names(self) -> Sequence[object]:
         """Return the number or the label of each fold that `sets` has."""

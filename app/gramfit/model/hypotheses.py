@@ -30,7 +30,7 @@ def tested(
     contrasts: Contrasts, hypotheses: Sequence[Sequence[str]], confidence: float, limits: Limits
 ) -> list[Tested]:
     """Test each hypothesis, which is some texts that are to hold together."""
-    reader, found = Hypotheses(contrasts.fit.design.names, limits), []
+    reader, found = Hypotheses(contrasts.fit.design.reported_names, limits), []
     texts = [text for hypothesis in hypotheses for text in hypothesis]
     contrasts.spend(_CHARACTER_STEPS * sum(len(text) + 20 for text in texts))
     for entry, hypothesis in enumerate(hypotheses):

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
 
+from gramfit.design.formula.algebra import Expanded
 from gramfit.design.formula.expression import Expression, written
 from gramfit.design.specification import Specification, specified
 from gramfit.design.terms import Factor, Part, numeric_factor
@@ -32,7 +33,9 @@ def is_nested(smaller: Fit, larger: Fit, summed: Callable[[Specification], Desig
         return True
     options = outer.options._replace(kinds=inner.options.kinds + outer.options.kinds, learnt=())
     terms = [*(term.factors for term in outer.terms), *more]
-    both = specified(options, outer.formula, outer.left, inner.intercept or outer.intercept, terms)
+    both = specified(
+        options, outer.formula, outer.left, Expanded(inner.intercept or outer.intercept, terms)
+    )
     both = replace(both, numbered=inner.numbered or outer.numbered)
     return len(solved(summed(both))[1].kept) == len(larger.solution.kept)
 

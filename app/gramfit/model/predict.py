@@ -64,7 +64,8 @@ _REASONS: dict[Null, tuple[WarningCode, str]] = {
     Null.NOT_ESTIMABLE: (
         "not_estimable",
         "they break a dependency among the columns that held in all the fitted rows, so the data "
-        "says nothing about them. See conditioning.aliased, or a warning of separation",
+        "says nothing about them. See conditioning.aliased, or a warning of separation. Absorbed "
+        "levels must also be linked by the fitted rows",
     ),
     Null.INCOMPLETE: ("undefined", "they have a missing value"),
     Null.LOST: (
@@ -76,6 +77,11 @@ _REASONS: dict[Null, tuple[WarningCode, str]] = {
     Null.UNKNOWN_KEY: ("unknown_level", "no model has their key"),
 }
 _SHOWN = 8
+NO_INTERVALS = Notice(
+    "undefined",
+    "Predictions have no intervals, since the errors of absorbed effects are not estimated. For "
+    "intervals, fit the effects as categories with C().",
+)
 
 
 class Predictions(NamedTuple):
@@ -170,7 +176,7 @@ def predict(fit: Fit, asked: Queries, confidence: float) -> Predictions:
     if fit.family is not None:
         with np.errstate(over="ignore"):
             table = fit.family.mean(table)
-    [intervals], means, [lost] = in_own_units(spec, table, weights, fit.has_inference)
+    [intervals], means, [lost] = in_own_units(spec, table, weights, fit.has_intervals)
     whole.nulls[lost & (whole.nulls == 0)] = Null.LOST
     if not fit.scatters:
         return Predictions(intervals[:3], extrapolated, None, whole.nulls, linear)
@@ -213,6 +219,8 @@ def in_known_levels(design: Design, block: Block, refuse: bool) -> tuple[Block, 
     """Spell the labels as the fit's levels are. Refuse any other, or say which rows have one."""
     unknown = None
     for factor, known in zip(design.spec.categories, design.levels, strict=True):
+        if factor.column not in block.labels and factor.column not in block.numbers:
+            continue  # an instrument's
         own, seen = labels_of(design.spec, factor, block), set(known)
         if spellings := respellings(own.levels, known):
             own = own.renamed([spellings.get(label, label) for label in own.levels])
@@ -255,6 +263,10 @@ def _fill(
             raise missing_cell(block, int(gaps.argmax()), "Fill it in, or leave the row out.")
         nulls[gaps] = Null.INCOMPLETE
     block, unknown = in_known_levels(fit.design, block, not asked.null_for_unknown)
+    effects = fit.absorbed and fit.absorbed.values()
+    if effects is not None:
+        summed, unseen = effects.at(block, not asked.null_for_unknown)
+        unknown = unseen if unknown is None else unknown | unseen
     if unknown is not None:
         nulls[unknown] = Null.UNKNOWN_LEVEL
     usable = None if gaps is None and unknown is None else np.flatnonzero(nulls == 0)
@@ -268,9 +280,15 @@ def _fill(
             lengths = np.sqrt(projection.squared_lengths[0])
             values[at] = projection.fitted
             spreads[at] = spread_along(fit.covariance, projection.directions, lengths)
-            if len(projection.dependencies):
-                nulls[at] = np.where(estimable(projector, projection), 0, Null.NOT_ESTIMABLE)
-                values[nulls == Null.NOT_ESTIMABLE] = np.nan
+            if effects is not None:
+                values[at], spreads[at] = values[at] + summed[0, at], np.nan
+                nulls[at] = Null.NOT_ESTIMABLE * ~effects.estimable(
+                    summed[:, at], projection.dependencies
+                )
+            # A penalty settles whatever the data leaves open.
+            elif len(projection.dependencies) and fit.covariance.kind is not None:
+                nulls[at] = Null.NOT_ESTIMABLE * ~estimable(projector, projection)
+            values[nulls == Null.NOT_ESTIMABLE] = np.nan
         positions, inputs = order if usable is None else usable[order], len(spec.numeric_inputs)
         if spec.offset is not None:
             values[positions] += np.ldexp(rows.values[spec.variables[spec.offset]], -exponent)

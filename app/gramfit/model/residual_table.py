@@ -21,8 +21,8 @@ _BY_DELETION = ("cooks_distance", "studentized")
 def empty_table(fit: Fit, rows: int) -> ResidualTable:
     """Return the columns that apply to a fit, to be filled in."""
     names = (
-        _ALWAYS
-        + _BY_DELETION * bool(fit.scatters or fit.family)
+        _ALWAYS[: 2 + fit.has_leverage]
+        + _BY_DELETION * bool(fit.has_leverage and (fit.scatters or fit.family))
         + ("deviance", "pearson") * bool(fit.family)
     )
     return dict(zip(names, np.full((len(names), rows), np.nan), strict=True))
@@ -33,7 +33,7 @@ def fill_rows(table: ResidualTable, fit: Fit, influence: Influence) -> None:
     scaled = np.array([influence.fitted, influence.residuals])
     fitted, residuals = unscale_all(scaled, int(fit.solution.exponents[-1]))
     cooks, studentized = deletion_measures(
-        influence, fit.covariance.sigma, len(fit.solution.kept), fit.df_residual
+        influence, fit.covariance.sigma, len(fit.solution.kept) - len(fit.pinned), fit.df_residual
     )
     found = dict(
         zip(
@@ -59,7 +59,7 @@ def _of_family(fit: Fit, family: Family, influence: Influence, eta: Floats) -> R
     pearson = np.where(inside, terms.score * np.sqrt(own / terms.expected), 0.0)
     spare = np.where(influence.one_minus_leverage > 0, influence.one_minus_leverage, np.nan)
     studentized = np.sign(deviance) * np.sqrt(deviance**2 + influence.leverage * pearson**2 / spare)
-    if fit.covariance.df < math.inf:
+    if fit.has_leverage and fit.covariance.df < math.inf:
         others = fit.own.statistics["deviance"] - deviance**2 / spare
         studentized /= np.sqrt(others / (fit.df_residual - 1))
     return {

@@ -1,31 +1,45 @@
 """The pass over a fit's rows for whatever needs their residuals: robust errors and diagnostics."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from gramfit.design.blocks import DesignBlock, part_of
+from gramfit.arrays import Floats
+from gramfit.design.blocks import part_of
+from gramfit.design.columns import raw_column
 from gramfit.errors import GramfitError, quoted
 from gramfit.model.design_data import DesignData
-from gramfit.model.fit import Fit, projected, projector_for
+from gramfit.model.effects import WithinPart
+from gramfit.model.fit import Fit, Stage, projected, projector_for
 from gramfit.model.lack_of_fit import LackOfFit, lack_of_fit
 from gramfit.model.residual_table import ResidualTable, empty_table, fill_rows
 from gramfit.model.selection import BLOCK_VALUES, RowRules
 from gramfit.model.validation import Validation, validation_of
 from gramfit.runtime.job import reserve
 from gramfit.runtime.threads import ordered_map
-from gramfit.solver.projection import Projector
+from gramfit.solver.outer_products import rows_of_vectors
+from gramfit.solver.projection import Projection, Projector, project
+from gramfit.stats.clusters import Clustered
 from gramfit.stats.diagnostics import NO_TESTS, ResidualTally, ResidualTests
-from gramfit.stats.inference import ErrorKind, overall_f
+from gramfit.stats.inference import (
+    Covariance,
+    ErrorKind,
+    classical_sigma,
+    f_p_value,
+    overall_f,
+    wald_f,
+)
 from gramfit.stats.influence import (
     Influence,
     LeftOut,
     in_time_order,
     influence_of,
 )
-from gramfit.stats.robust import Clustered, Heteroskedastic, NeweyWest, Sandwich
+from gramfit.stats.robust import Heteroskedastic, NeweyWest
+
+Sandwich = Heteroskedastic | NeweyWest | Clustered
 
 
 class ResidualWork(NamedTuple):
@@ -38,12 +52,22 @@ class ResidualWork(NamedTuple):
     tests: bool = False
     leave_one_out: bool = False
     lack_of_fit: bool = False
+    by_folds: bool = False
 
     @property
     def needs_rows(self) -> bool:
         """Say whether anything is."""
         wanted = (self.table, self.tests, self.leave_one_out, self.lack_of_fit)
         return self.errors != "classical" or any(wanted)
+
+
+class FirstStage(NamedTuple):
+    """The test that the excluded instruments say nothing of one instrumented column."""
+
+    term: str
+    f: float
+    df: int
+    p_value: float
 
 
 class Examined(NamedTuple):
@@ -55,10 +79,39 @@ class Examined(NamedTuple):
     forced_rows: tuple[int, ...] = ()  # of leverage 1, where that leaves robust errors undefined
     validation: Validation | None = None
     lack_of_fit: LackOfFit | None = None
+    first_stages: tuple[FirstStage, ...] = ()
 
 
 def examined(fit: Fit, data: DesignData, rules: RowRules, work: ResidualWork) -> Examined:
-    """Do all the work in one pass over the rows."""
+    """Do all the work in one pass over the rows, and a further one for each first stage."""
+    result = _examined(fit, data, rules, work)
+    if not fit.stages:
+        return result
+    work = ResidualWork(work.errors, work.lags, work.sorts)
+    return result._replace(
+        first_stages=tuple(_first_stage(fit, stage, data, rules, work) for stage in fit.stages)
+    )
+
+
+def _first_stage(
+    fit: Fit, stage: Stage, data: DesignData, rules: RowRules, work: ResidualWork
+) -> FirstStage:
+    solution, count = stage.solution, len(stage.estimates)
+    own = fit._replace(
+        design=stage.design, solution=solution, rank_check=solution, scorer=stage.scorer
+    )
+    own = own._replace(
+        covariance=Covariance(
+            classical_sigma(stage.squares, float(own.df_residual)), own.df_residual
+        ),
+        statistics=own.statistics._replace(tested=0),
+    )
+    covariance = _examined(own, data, rules, work).fit.covariance
+    f = wald_f(covariance, np.eye(len(solution.kept))[-count:], stage.estimates)
+    return FirstStage(stage.term, f, count, f_p_value(f, count, covariance.df))
+
+
+def _examined(fit: Fit, data: DesignData, rules: RowRules, work: ResidualWork) -> Examined:
     if not work.needs_rows:
         return Examined(fit)
     rank, sigma, rows = len(fit.solution.kept), fit.covariance.sigma, data.tally.rows
@@ -80,7 +133,7 @@ def examined(fit: Fit, data: DesignData, rules: RowRules, work: ResidualWork) ->
         if table is not None:
             fill_rows(table, fit, influence)
     return Examined(
-        _with_sandwich(fit, sandwich, work.errors),
+        _with_sandwich(fit, sandwich, work.errors, rules.clusters),
         table,
         tests.tests() if tests else NO_TESTS,
         tuple(sandwich.forced_rows) if isinstance(sandwich, Heteroskedastic) else (),
@@ -91,7 +144,9 @@ def examined(fit: Fit, data: DesignData, rules: RowRules, work: ResidualWork) ->
 
 def influences(fit: Fit, data: DesignData) -> Iterator[Influence]:
     """Pass over the rows, and yield their residuals and leverage."""
-    return ordered_map(partial(_influence, fit, projector_for(fit)), _parts(fit, data))
+    return ordered_map(
+        partial(_influence, fit, fit.scorer or projector_for(fit)), _parts(fit, data)
+    )
 
 
 def _sandwich(fit: Fit, rules: RowRules, work: ResidualWork) -> Sandwich | None:
@@ -103,8 +158,8 @@ def _sandwich(fit: Fit, rules: RowRules, work: ResidualWork) -> Sandwich | None:
         raise GramfitError("invalid_option", detail, option="lags")
     if work.errors == "classical":
         return None
-    if rules.cluster is not None:
-        return Clustered(rules.cluster, rank, fit.scatters)
+    if rules.clusters:
+        return Clustered(rules.clusters, fit.solution, fit.design.reported_names, fit.scatters)
     if not fit.covariance.sigma > 0 or not rank:
         return None
     return (
@@ -112,16 +167,23 @@ def _sandwich(fit: Fit, rules: RowRules, work: ResidualWork) -> Sandwich | None:
     )
 
 
-def _with_sandwich(fit: Fit, sandwich: Sandwich | None, kind: ErrorKind) -> Fit:
+def _with_sandwich(
+    fit: Fit, sandwich: Sandwich | None, kind: ErrorKind, clusters: Sequence[str]
+) -> Fit:
     if kind == "classical":
         return fit
     covariance, statistics = fit.covariance._replace(kind=kind), fit.statistics
     if sandwich is not None:
-        covariance = sandwich.covariance(covariance, fit.moments.rows, fit.df_residual)
+        # An effect within a cluster adds nothing to that cluster's total of the scores.
+        nested = (
+            fit.absorbed.parameters() - fit.absorbed.parameters(clusters) if fit.absorbed else 0
+        )
+        covariance = sandwich.covariance(covariance, fit.moments.rows, fit.df_residual + nested)
     if covariance.root is not None and statistics.tested:
         statistics = statistics._replace(f_statistic=overall_f(fit.solution, covariance))
     # Robust errors allow for what this warns of.
     notices = tuple(notice for notice in fit.notices if notice.code != "overdispersed")
+    notices += tuple(sandwich.notices) if isinstance(sandwich, Clustered) else ()
     return fit._replace(covariance=covariance, statistics=statistics, notices=notices)
 
 
@@ -146,19 +208,32 @@ def _rows_at_a_time(rank: int) -> int:
     return BLOCK_VALUES // (rank + 2) + 512
 
 
-def _parts(fit: Fit, data: DesignData) -> Iterator[tuple[int, DesignBlock]]:
+def _parts(fit: Fit, data: DesignData) -> Iterator[WithinPart]:
     assert data.rows is not None
     most = _rows_at_a_time(len(fit.solution.kept))
-    for selected in data.rows():
-        if (block := selected.rows) is not None:
-            size = block.values.shape[1]
-            for start in range(0, size, most):
-                part = block if size <= most else part_of(block, slice(start, start + most))
-                yield selected.first_row, part
+    plain = (WithinPart(own.first_row, own.rows) for own in data.rows() if own.rows is not None)
+    for part in fit.absorbed.parts() if fit.absorbed else plain:
+        if (size := part.block.values.shape[1]) <= most:
+            yield part
+            continue
+        for rows in (slice(start, start + most) for start in range(0, size, most)):
+            columns = None if part.columns is None else part.columns[:, rows]
+            yield WithinPart(part.first_row, part_of(part.block, rows), columns)
 
 
-def _influence(fit: Fit, projector: Projector, part: tuple[int, DesignBlock]) -> Influence:
-    first_row, block = part
+def _within(fit: Fit, projector: Projector, columns: Floats, observed: Floats) -> Projection:
+    """The columns are in the solver's origins and scales already."""
+    rows = rows_of_vectors(np.ascontiguousarray(columns), np.array([0, len(observed)]))
+    summary = np.zeros((len(projector.summary), len(columns)))
+    projection = project(projector._replace(summary=summary), rows, None, in_full=True)
+    projection.fitted[:] = (
+        np.ldexp(observed, -int(fit.solution.exponents[-1])) - projection.residuals[0]
+    )
+    return projection
+
+
+def _influence(fit: Fit, projector: Projector, part: WithinPart) -> Influence:
+    first_row, block, columns = part
     size, spec = block.values.shape[1], fit.design.spec
     counts = block.counts if len(block.counts) else np.ones(size)
     weights = block.weights / counts if len(block.weights) else counts
@@ -168,9 +243,14 @@ def _influence(fit: Fit, projector: Projector, part: tuple[int, DesignBlock]) ->
         weights = block.weights / counts if len(block.weights) else counts
     rows = first_row + (np.arange(size) if block.usable is None else block.usable)
     weights = weights * fit.moments.weight_scale
-    projection = projected(fit, projector, block)
+    if columns is None:
+        projection = projected(fit, projector, block)
+    else:
+        projection = _within(fit, projector, columns, block.values[spec.variables[spec.target]])
     if (offset := spec.offset) is not None:
         offsets = block.values[spec.variables[offset]]
         projection.fitted[:] += np.ldexp(offsets, -int(fit.solution.exponents[-1]))
-    clusters, times = block.clusters, block.times
-    return influence_of(fit.solution, projection, rows, weights, counts, given, clusters, times)
+    column = partial(raw_column, fit.design, block)
+    return influence_of(
+        fit.solution, projection, rows, weights, counts, given, block.keys, column, block.times
+    )

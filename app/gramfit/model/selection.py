@@ -47,7 +47,7 @@ class RowRules(NamedTuple):
     """What a fit needs of each row beside the model's own columns."""
 
     weights: Expression | Floats | None = None  # a column or arithmetic, or one for each row
-    cluster: str | None = None
+    clusters: tuple[str, ...] = ()
     refuse_missing: bool = False
     order_by: str | None = None
     counts: str | None = None
@@ -68,7 +68,7 @@ class RowRules(NamedTuple):
     @property
     def labels(self) -> list[str]:
         """Return the columns that these rules read as labels."""
-        named = (self.cluster, self.folds, *self.shared_labels)
+        named = (*self.clusters, self.folds, *self.shared_labels)
         return [name for name in named if isinstance(name, str)]
 
 
@@ -136,7 +136,8 @@ def select(spec: Specification, rules: RowRules, block: Block) -> Selected:
             gaps = unusable & ~absent
 
     def kept(usable: Ints | None) -> DesignBlock:
-        rows = design_block(spec, block, values, usable, weights, rules.cluster, rules.order_by)
+        keyed = () if rules is EVERY_ROW and not spec.effects else (*rules.labels, *spec.absorbed)
+        rows = design_block(spec, block, values, usable, weights, keyed, rules.order_by)
         for domain in rules.domains:
             _check_domain(spec, domain, rows, block)
         if not len(counts):

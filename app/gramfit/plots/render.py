@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from gramfit.errors import GramfitError
 from gramfit.plots import scenes
 from gramfit.plots.fit import draw_fit
+from gramfit.plots.path import draw_path
 from gramfit.plots.residuals import draw_residuals
 from gramfit.plots.style import SETTINGS
 from gramfit.plots.terms import draw_coefficients, draw_correlation
@@ -32,6 +33,8 @@ def figure_of(scene: scenes.Scene) -> Figure:
         return draw_fit(scene)
     if isinstance(scene, scenes.ResidualScene):
         return draw_residuals(scene)
+    if isinstance(scene, scenes.PathScene):
+        return draw_path(scene)
     if isinstance(scene, scenes.CorrelationScene):
         return draw_correlation(scene)
     return draw_coefficients(scene)

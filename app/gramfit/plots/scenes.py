@@ -45,9 +45,10 @@ class ResidualScene(NamedTuple):
     fitted: Floats
     residuals: Floats
     standardised: Floats
-    leverage: Floats
-    cooks: Floats
+    leverage: Floats | None
+    cooks: Floats | None
     rank: int
+    quantile: float | None = None  # of the residuals that the fit puts at 0, if not their mean
 
 
 class CorrelationScene(NamedTuple):
@@ -66,4 +67,15 @@ class CoefficientScene(NamedTuple):
     confidence: float
 
 
-Scene = FitScene | ResidualScene | CorrelationScene | CoefficientScene
+class PathScene(NamedTuple):
+    """The coefficients at each penalty, and the error of cross-validation if there was one."""
+
+    title: str
+    terms: Sequence[str]
+    penalties: Floats
+    coefficients: Floats  # (penalties, terms), each times its column's deviation
+    errors: Floats | None
+    chosen: float
+
+
+Scene = FitScene | PathScene | ResidualScene | CorrelationScene | CoefficientScene

@@ -43,7 +43,7 @@ def draw_coefficients(scene: CoefficientScene) -> Figure:
         np.arange(len(scene.terms)),
         [f"Estimates with {percent(scene.confidence)} intervals"],
     )
-    if scene.terms[0] == "intercept" and len(shown) > 2:
+    if len(shown) > 2 and scene.terms[0] == "intercept":
         # On the same axis it would often dwarf the rest.
         shown = shown[1:]
         notes.append(f"intercept {estimates[0]:.4g} not drawn")

@@ -25,6 +25,7 @@ from gramfit.model.inverse_prediction import (
     to_predictor,
 )
 from gramfit.model.predict import (
+    NO_INTERVALS,
     NullRows,
     Predictions,
     arranged_rows,
@@ -68,7 +69,8 @@ def answers(fit: Fit, asked: Queries, confidence: float) -> Answered:
     if asked.rows is not None:
         predictions, nulls = predict(fit, asked, confidence), NullRows()
         nulls.add(predictions.nulls, asked.rows)
-        notices = (weight_notices(asked.row_weights) if fit.has_inference else []) + nulls.notices()
+        notices = (weight_notices(asked.row_weights) if fit.has_intervals else []) + nulls.notices()
+        notices += [NO_INTERVALS] * (fit.absorbed is not None)
         sections["predictions"] = predictions_section(predictions)
     if asked.targets is not None:
         weights, summary = asked.target_weights, fit.moments.summary[None]

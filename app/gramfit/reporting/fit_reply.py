@@ -30,6 +30,7 @@ from gramfit.reporting.warnings import (
     rank_notice,
     warnings_of,
 )
+from gramfit.reporting.wide import add_particulars
 from gramfit.runtime.job import reserve
 from gramfit.schemas import reply
 from gramfit.solver.solution import dependency
@@ -54,7 +55,11 @@ def report(result: Examined, confidence: float, notices: list[Notice]) -> reply.
     columns, basis, intercept = design.layout.columns, design.coding.basis, design.spec.intercept
     verdict = verdict_on(fit.rank_check, columns, basis, fit.checked, intercept, True)
     findings = verdict.findings if fit.own is None else verdict.findings & fit.own.findings
-    if fit.covariance.kind is None:
+    if fit.absorbed is not None and not fit.df_residual:
+        findings = findings & ~ABOUT_INFERENCE | found.NO_RESIDUAL_DF
+    if fit.covariance.kind is None or (
+        fit.scorer and fit.df_residual and not fit.solution.squares.perfect
+    ):
         findings &= ~ABOUT_INFERENCE
     elif findings & found.FAR_POINT and fit.has_inference:  # the rows have shown it to be perfect
         findings ^= found.FAR_POINT | found.PERFECT_FIT
@@ -70,6 +75,7 @@ def report(result: Examined, confidence: float, notices: list[Notice]) -> reply.
         document["equation"] = shifted_equation_of(fit)
     if fit.family is not None:
         document["equation"] = with_link(document["equation"], fit)
+    notices += add_particulars(document, result)
     if findings & found.RANK_DEFICIENT:
         notices.append(_add_dependencies(document["conditioning"], fit))
     if findings & found.ILL_CONDITIONED:
@@ -116,6 +122,7 @@ def coefficient_table(fit: Fit, confidence: float) -> CoefficientTable:
     """Return a fit's coefficients with their errors and intervals, as lists."""
     solution, table = fit.solution, np.empty((TABLE_ROWS, len(fit.design.names)))
     spreads = spread_along(fit.covariance, solution.root.T, solution.unit_errors)
+    spreads[list(fit.pinned)] = np.nan
     quantile = t_quantile(fit.covariance.df, confidence)
     fill_table(table, fit.coefficients.raw, spreads, quantile, solution)
     return CoefficientTable._make(table.tolist())
@@ -231,7 +238,7 @@ def dependency_bytes(names: int, characters: int) -> int:
 
 
 def _add_dependencies(section: reply.Conditioning, fit: Fit) -> Notice:
-    solution, names, involved = fit.rank_check, fit.design.names, set()
+    solution, names, involved = fit.rank_check, fit.design.reported_names, set()
     size = 0
     for column in np.flatnonzero(np.isnan(solution.coefficients.raw)).tolist():
         multipliers = dependency(solution, column)
@@ -239,7 +246,7 @@ def _add_dependencies(section: reply.Conditioning, fit: Fit) -> Notice:
         # Each dependency may repeat every name, and how many there are is known only now.
         size += dependency_bytes(len(multipliers), sum(len(names[k]) for k in multipliers))
         reserve("dependencies", size)
-        sources: dict[str, float | None] = {names[k]: value for k, value in multipliers.items()}
+        sources: dict[str, float | None] = {names[k]: v for k, v in multipliers.items() if names[k]}
         section["aliased"].append({"term": names[column], "depends_on": sources})
     section["not_identified"] = [names[k] for k in fit.design.order.tolist() if k in involved]
     return rank_notice(fit, section["aliased"], section["not_identified"])
@@ -259,7 +266,7 @@ def _null_notices(
     if not all(map(math.isfinite, numbers)):
         notices.append(out_of_range("conditioning"))
     linear = fit.own is None and fit.covariance.sigma > 0
-    if linear and math.isnan(fit.statistics.f_statistic):
+    if linear and math.isnan(fit.statistics.f_statistic) and not fit.pinned:
         reason = "the model has no term to test"
         if fit.statistics.tested:
             reason = "the robust covariance is singular, as it is with fewer clusters than terms"
@@ -276,7 +283,8 @@ def _null_notices(
 
 def _coefficient_notices(result: Examined, table: CoefficientTable) -> list[Notice]:
     fit, kept, notices = result.fit, result.fit.solution.kept, []
-    kept = np.setdiff1d(kept, fit.own.unbounded).astype(np.int64) if fit.own else kept
+    explained = [*fit.pinned, *(fit.own.unbounded if fit.own else ())]
+    kept = np.setdiff1d(np.intersect1d(kept, fit.design.order), explained).astype(np.int64)
     null = CoefficientTable(*np.isnan(table)[:, kept])
     beyond = null.estimate
     if fit.covariance.sigma > 0:

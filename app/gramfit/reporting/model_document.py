@@ -24,10 +24,11 @@ from gramfit.model.selection import RowRules
 from gramfit.model.summing import Sums
 from gramfit.runtime.caches import remembered
 from gramfit.runtime.limits import Limits
+from gramfit.schemas.estimator_options import BoundsOptions
 from gramfit.schemas.model import FORMAT, ModelDocument, ModelSpecification, RobustErrors
 from gramfit.schemas.option_table import ESTIMATOR_DEFAULTS
 from gramfit.stats.families import family_of
-from gramfit.stats.inference import Covariance
+from gramfit.stats.inference import NO_COVARIANCE, Covariance
 from gramfit.table import Kind
 
 # Robust spreads are squared on the way to a standard error.
@@ -60,7 +61,18 @@ class Saved(NamedTuple):
     def settings(self) -> dict[str, Any]:
         """Return the options that the model was fitted with, other than those of its terms."""
         given: dict[str, Any] = {**self.document["specification"]}
+        if "bounds" in given:
+            given["bounds"] = _bounds(given["bounds"])
         return {name: given.get(name, ESTIMATOR_DEFAULTS.get(name)) for name in _SETTINGS}
+
+
+def _bounds(text: str) -> Any:
+    try:
+        options = BoundsOptions(bounds=orjson.loads(text))
+        options.check()
+    except ValueError, GramfitError:
+        raise damaged("its bounds are not those of an option") from None
+    return options.bounds
 
 
 def damaged(problem: str) -> GramfitError:
@@ -81,9 +93,11 @@ def model_document(
         robust = {
             "kind": covariance.kind,
             "df": int(df),
-            "root": None if covariance.root is None else _encoded(covariance.root),
-            "unknown": None if covariance.unknown is None else _encoded(covariance.unknown),
+            "root": None if covariance.root is None else encoded(covariance.root),
+            "unknown": None if covariance.unknown is None else encoded(covariance.unknown),
         }
+        if len(covariance.clusters) > 1:
+            robust["clusters"] = [*covariance.clusters]
     specification: Any = {
         **options._asdict(),
         "features": list(options.features),
@@ -97,9 +111,11 @@ def model_document(
         weights=weights.text if weights and is_column else None,
         weights_formula=written(weights) if weights and not is_column else None,
         counts=rules.counts,
+        bounds=settings.get("bounds")
+        and orjson.dumps(settings["bounds"], option=orjson.OPT_SORT_KEYS).decode(),
         parameters=list(options.parameters) or None,
         target_levels=options.target_levels and list(options.target_levels),
-        learnt=_encoded(np.array(options.learnt)) or None,
+        learnt=encoded(np.array(options.learnt)) or None,
     )
     # An option that came after the format is left out at its default, as older documents have it.
     for name in ModelSpecification.__optional_keys__:
@@ -110,12 +126,16 @@ def model_document(
         "specification": specification,
         "levels": [list(levels) for levels in fit.design.levels],
         "dropped": dropped,
-        "moments": _encoded(packed(fit.moments)),
+        "moments": encoded(packed(fit.moments)),
         "robust": robust,
         "checksum": "",
     }
     if fit.own is not None:
-        document["estimate"] = _encoded(packed_estimate(fit))
+        document["estimate"] = encoded(packed_estimate(fit))
+    if fit.absorbed is not None:
+        found = fit.absorbed.values()
+        values = np.concatenate([fit.absorbed.floors, found.values.ravel(), found.aliased])
+        document["effects"] = {"labels": [*map(list, found.labels)], "values": encoded(values)}
     if fit.design.spec.numbered:
         document["numbered"] = rules.rows_before + rows
     document["checksum"] = checksum_of(document)
@@ -131,11 +151,13 @@ def checksum_of(document: ModelDocument) -> str:
     return f"crc32:{zlib.crc32(orjson.dumps(content, option=orjson.OPT_SORT_KEYS)):08x}"
 
 
-def _encoded(values: Floats) -> str:
+def encoded(values: Floats) -> str:
+    """Write numbers so that no JSON library can round them."""
     return binascii.b2a_base64(values.astype("<f8").tobytes(), newline=False).decode()
 
 
-def _decoded(text: str) -> Floats:
+def decoded(text: str) -> Floats:
+    """Undo `encoded`."""
     try:
         return np.frombuffer(binascii.a2b_base64(text, strict_mode=True), "<f8").astype(np.float64)
     except ValueError:
@@ -157,12 +179,16 @@ def opened(document: ModelDocument, limits: Limits) -> Saved:
     if levels:
         check_names(spec, levels, limits)
     weighted = spec.has_weights or "family" in document["specification"]
-    moments = unpacked(_decoded(document["moments"]), layout, weighted)
+    moments = unpacked(decoded(document["moments"]), layout, weighted)
     if moments is None:
         raise damaged("its moments do not fit its specification")
     iterated = spec.function or {"family", "loss"} & document["specification"].keys()
     if bool(iterated) != ("estimate" in document):
         raise damaged("its estimate does not fit its specification")
+    if bool(spec.effects) != ("effects" in document) or (
+        iterated and spec.effects + spec.instruments
+    ):
+        raise damaged("its effects or instruments do not fit its specification")
     if levels:
         try:
             designs_of(spec, levels, layout)
@@ -178,7 +204,7 @@ def _specification(text: bytes, limits: Limits) -> tuple[Specification, Expressi
     given["kinds"] = tuple((name, kind) for field, kind in _KINDS.items() for name in given[field])
     given["counted"], given["learnt"] = (
         "counts" in given,
-        tuple(_decoded(given.get("learnt", "")).tolist()),
+        tuple(decoded(given.get("learnt", "")).tolist()),
     )
     given["parameters"] = tuple(given.get("parameters", ()))
     given["target_levels"] = tuple(given["target_levels"]) if "target_levels" in given else None
@@ -216,10 +242,10 @@ def saved_fit(saved: Saved) -> Fit:
     given, family = saved.document["specification"], None
     if "family" in given and (family := family_of(given["family"], given.get("link"))) is None:
         raise damaged("its family lacks its link")
-    fit = unpacked_estimate(_decoded(saved.document["estimate"]), saved.spec, saved.sums, family)
+    fit = unpacked_estimate(decoded(saved.document["estimate"]), saved.spec, saved.sums, family)
     if fit is None:
         raise damaged("its estimate does not fit its specification")
-    return fit
+    return fit._replace(covariance=NO_COVARIANCE) if "penalty" in given else fit
 
 
 def with_saved_covariance(fit: Fit, saved: Saved) -> Fit:
@@ -229,7 +255,7 @@ def with_saved_covariance(fit: Fit, saved: Saved) -> Fit:
         return fit
     rank, kind, df = len(fit.solution.kept), robust["kind"], robust["df"]
     root, unknown = (_matrix(text, rank) for text in (robust["root"], robust["unknown"]))
-    clusters = (df + 1,) if kind == "cluster" else ()
+    clusters = tuple(robust.get("clusters", [df + 1])) if kind == "cluster" else ()
     return fit._replace(
         covariance=Covariance(
             fit.covariance.sigma,
@@ -245,7 +271,7 @@ def with_saved_covariance(fit: Fit, saved: Saved) -> Fit:
 def _matrix(text: str | None, rows: int) -> Floats | None:
     if text is None:
         return None
-    values = _decoded(text)
+    values = decoded(text)
     if (
         not rows
         or len(values) % rows

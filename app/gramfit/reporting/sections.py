@@ -95,15 +95,12 @@ def _centred(fit: Fit) -> Floats:
 
 
 def _covariance(fit: Fit, notices: list[Notice]) -> reply.Covariance:
-    matrix, order = (
-        matrices.covariance(fit.solution._replace(coefficients=fit.coefficients), fit.covariance),
-        fit.design.order,
-    )
+    raw, order = fit.coefficients.raw.copy(), fit.design.order
+    raw[list(fit.pinned)] = np.nan
+    solution = fit.solution._replace(coefficients=fit.coefficients._replace(raw=raw))
+    matrix = matrices.covariance(solution, fit.covariance)
     estimated = fit.covariance.sigma >= 0 and fit.covariance.unknown is None
-    if (
-        estimated
-        and np.isnan(_square(matrix, np.flatnonzero(~np.isnan(fit.coefficients.raw)))).any()
-    ):
+    if estimated and np.isnan(_square(matrix, np.flatnonzero(~np.isnan(raw)))).any():
         notices.append(out_of_range("covariance"))
     return {"terms": _names(fit, order), "matrix": _square(matrix, order)}
 
@@ -136,8 +133,11 @@ def _normal_equations(fit: Fit, notices: list[Notice]) -> reply.NormalEquations:
 def _residuals(
     fit: Fit, table: ResidualTable, tally: Tally, notices: list[Notice]
 ) -> reply.Residuals:
-    leverage = table["leverage"]
-    if weightless := int(np.isnan(leverage).sum()) - tally.dropped:
+    leverage, singletons = (
+        table.get("leverage", table["residual"]),
+        fit.absorbed.singletons if fit.absorbed else 0,
+    )
+    if weightless := int(np.isnan(leverage).sum()) - tally.dropped - singletons:
         message = (
             f"Rows of weight 0 ({weightless:,}) are no part of the fit, and null in residuals."
         )

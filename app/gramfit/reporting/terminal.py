@@ -23,6 +23,7 @@ _MATRICES = ("covariance", "correlation", "normal_equations")
 # The sections that are a record, or a list of them.
 _TITLES = {
     "score": "Score",
+    "first_stage": "First stage",
     "anova": "Analysis of variance",
     "tests": "Tests",
     "means": "Adjusted means",
@@ -39,6 +40,7 @@ _STATISTICS = {
         "Residual standard error: {residual_std_error} on {df_residual} degrees of freedom"
     ),
     "r_squared": "R-squared: {r_squared}{adjusted}",
+    "within_r_squared": "Within R-squared: {within_r_squared}",
     "f_statistic": "F: {f_statistic}, p-value: {f_p_value}",
     "deviance": "Deviance: {deviance} on {df_residual} degrees of freedom, null: {null_deviance}",
     "dispersion": "Dispersion: {dispersion}",
@@ -124,8 +126,9 @@ def _coefficients(reply: dict[str, Any]) -> Table:
 
 def _statistics(reply: dict[str, Any]) -> list[str]:
     found, kind = reply["statistics"], reply["inference"]["standard_errors"]
-    clusters = "".join(f" ({count:,} clusters)" for count in reply["inference"]["clusters"])
-    errors = "" if kind in ("classical", None) else kind + clusters
+    clusters = " and ".join(f"{count:,}" for count in reply["inference"]["clusters"])
+    absorbed = ", ".join(f"{name} ({n:,} levels)" for name, n in reply.get("absorbed", {}).items())
+    errors = "" if kind in ("classical", None) else kind + (clusters and f" ({clusters} clusters)")
     baselines = ", ".join(f"{name} = {level}" for name, level in reply.get("baselines", {}).items())
     shown = {name: _number(value) for name, value in found.items()}
     shown["f_p_value"] = _p_value(found.get("f_p_value"))
@@ -136,9 +139,20 @@ def _statistics(reply: dict[str, Any]) -> list[str]:
     return [
         f"Rows: {found['n']:,}{dropped}" + (f", standard errors: {errors}" if errors else ""),
         *([printable(f"Baselines: {baselines}")] if baselines else []),
+        *([printable(f"Absorbed: {absorbed}")] if absorbed else []),
+        *([_penalty(reply["penalty"])] if "penalty" in reply else []),
         *([printable(_family(reply["family"]))] if "family" in reply else []),
         *(line.format_map(shown) for name, line in _STATISTICS.items() if name in found),
     ]
+
+
+def _penalty(found: dict[str, Any]) -> str:
+    path = found["path"]
+    at = path["penalty"].index(found["value"])
+    error = (
+        f", cross-validated error: {_number(path['cv_error'][at])}" if "cv_error" in path else ""
+    )
+    return f"Penalty: {_number(found['value'])}, terms kept: {path['nonzero'][at]:,}{error}"
 
 
 def _family(found: dict[str, str]) -> str:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+
 from gramfit.errors import Notice, listed, places, quoted
 from gramfit.model.fit import Fit
 from gramfit.model.tally import Tally
@@ -82,7 +84,10 @@ def rank_notice(fit: Fit, aliased: Sequence[reply.Alias], involved: Sequence[str
     relations = []
     for alias in aliased[:3]:
         term, sources = quoted(alias["term"]), list(alias["depends_on"])
-        if not sources:
+        if fit.absorbed is not None:
+            together = f" together with {listed(sources)}" if sources else ""
+            relations.append(f"{term} is absorbed by the effects{together}")
+        elif not sources:
             relations.append(f"{term} is 0 in every row")
         elif sources == ["intercept"]:
             relations.append(f"{term} is constant")
@@ -92,8 +97,10 @@ def rank_notice(fit: Fit, aliased: Sequence[reply.Alias], involved: Sequence[str
         relations.append(f"and so are {len(aliased) - 3:,} more terms")
     left_out = {alias["term"] for alias in aliased}
     effect = "Such terms are null and left out of the fit"
-    if len(fit.solution.kept) > len(fit.rank_check.kept):
+    if fit.covariance.kind is None:
         effect = "The penalty alone decides their shares"
+    elif not np.isnan(fit.coefficients.raw).any():
+        effect = "The data does not decide their shares"
     elif others := [term for term in involved if term not in left_out]:
         effect += (
             f". The estimates and tests of {listed(others)} depend on which term was dropped, so "

@@ -10,7 +10,7 @@ from pydantic import Field, PlainValidator
 from gramfit.errors import quoted
 from gramfit.schemas.options import AS_LIST, NUMBER, Options, conflict
 
-PlotKind = Literal["fit", "residuals", "correlation", "coefficients"]
+PlotKind = Literal["fit", "residuals", "correlation", "coefficients", "path"]
 
 MOST_KEY_COLUMNS = 32
 _MOST_FORMULAS = 100
@@ -100,7 +100,7 @@ class PictureOptions(Options):
     """The picture."""
 
     kind: PlotKind = "fit"
-    """What to draw."""
+    """What to draw. `path` shows the coefficients as the `penalty` falls."""
     x_scale: Literal["linear", "log"] | None = None
     """The axis of a fit's one predictor. By default it is `log` for `logistic4`, and else
     linear."""

@@ -1,9 +1,12 @@
 """The options that choose an estimator other than least squares."""
 
-from typing import Annotated, Literal
+import math
+from contextlib import suppress
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, PlainValidator
 
+from gramfit.errors import quoted
 from gramfit.schemas.options import NUMBER, Options, conflict
 from gramfit.stats.families import FamilyName, LinkName, family_of
 
@@ -68,3 +71,64 @@ class StartOptions(Options):
         if self.start is not None and getattr(self, "formula", None) is None:
             detail = "start needs a formula that has its parameters, such as y ~ a * exp(b * x)."
             raise conflict("start", f"{detail} A curve finds its own start.")
+
+
+def _penalty(value: Any) -> float | str:
+    if value == "cv":
+        return "cv"
+    with suppress(ValueError, TypeError, OverflowError):
+        if not isinstance(value, bool) and 0 <= float(value) < math.inf:
+            return float(value)
+    raise ValueError('Give a number of 0 or more, or "cv"')
+
+
+class PenaltyOptions(Options):
+    """The lasso and the elastic net."""
+
+    penalty: (
+        Annotated[
+            float | Literal["cv"], PlainValidator(_penalty, Annotated[float, Field(ge=0)] | str)
+        ]
+        | None
+    ) = None
+    """Shrink the coefficients by this much, some of them to exactly 0. `cv` chooses it by
+    cross-validation over `folds`. Errors, tests and intervals are then null."""
+    l1_ratio: Annotated[float, Field(ge=0, le=1), NUMBER] = 1
+    """The lasso's share of `penalty`. The rest is on the squared coefficients."""
+    standardize: bool = True
+    """Whether `penalty` applies to columns that are scaled by their standard deviations."""
+
+    def check(self) -> None:
+        """Refuse the shape of a penalty that is not there, and folds that counts would split."""
+        super().check()
+        # An update or a merge may take the penalty from its model.
+        is_fresh = not hasattr(self, "models")
+        for option, unset in (("l1_ratio", 1), ("standardize", True)):
+            if is_fresh and self.penalty is None and getattr(self, option) != unset:
+                raise conflict(option, f"{option} has no effect without penalty. Set that too.")
+        if (
+            self.penalty == "cv"
+            and getattr(self, "counts", None)
+            and not getattr(self, "folds", None)
+        ):
+            detail = "Numbered folds would split the rows that counts repeats."
+            raise conflict("folds", f"{detail} Name a column of folds.")
+
+
+_Ends = Annotated[list[Annotated[float, NUMBER] | None], Field(min_length=2, max_length=2)]
+
+
+class BoundsOptions(Options):
+    """Bounds on the coefficients."""
+
+    bounds: Annotated[dict[str, _Ends], Field(min_length=1, max_length=10_000)] | None = None
+    """The least and the greatest coefficient of some terms, with null for no bound, such as
+    `{"tv": [0, null]}`. `*` stands for every term but the intercept."""
+
+    def check(self) -> None:
+        """Refuse bounds that no coefficient is within."""
+        super().check()
+        for name, (lower, upper) in (self.bounds or {}).items():
+            if lower is not None and upper is not None and lower > upper:
+                detail = f"The lower bound of {quoted(name)} is above its upper one. Swap them."
+                raise conflict("bounds", detail)

@@ -69,6 +69,14 @@ class ModelSpecification(_Part):
     """As the option."""
     parameters: NotRequired[Names]
     """Of a nonlinear formula."""
+    penalty: NotRequired[Annotated[float, Field(ge=0)]]
+    """The one that was given, or that cross-validation chose."""
+    l1_ratio: NotRequired[Annotated[float, Field(ge=0, le=1)]]
+    """As the option."""
+    standardize: NotRequired[bool]
+    """As the option."""
+    bounds: NotRequired[str]
+    """The option as JSON text, so that no library can drop its nulls."""
 
 
 class RobustErrors(_Part):
@@ -82,6 +90,17 @@ class RobustErrors(_Part):
     """Base64 of a matrix with a row for each kept column. Null where the errors are all 0."""
     unknown: str | None
     """The same, for the directions whose variance has no estimate."""
+    clusters: NotRequired[Annotated[list[int], Field(max_length=4)]]
+    """For multi-way clusters: how many each column has."""
+
+
+class SavedEffects(_Part):
+    """Absorbed effects. The moments are then those of what the effects leave of the columns."""
+
+    labels: Annotated[list[Names], Field(fail_fast=True)]
+    """For each column of each effect, its label in each of that effect's levels."""
+    values: str
+    """Base64 of the effects, with what says which rows can be estimated."""
 
 
 class ModelDocument(_Part):
@@ -101,6 +120,8 @@ class ModelDocument(_Part):
     """Base64 of little-endian float64, so that no JSON library can round them."""
     estimate: NotRequired[str]
     """Base64 of the estimate, for a model that is not a function of its moments."""
+    effects: NotRequired[SavedEffects]
+    """With absorbed effects."""
     robust: RobustErrors | None
     """Null for classical errors."""
     checksum: str
@@ -162,7 +183,7 @@ def _key(value: Any, validate: Any) -> Any:
     )
 
 
-_PARTS = {"specification": ModelSpecification, "robust": RobustErrors}
+_PARTS = {"specification": ModelSpecification, "robust": RobustErrors, "effects": SavedEffects}
 # A document as a request has it.
 StoredModel = Annotated[ModelDocument, WrapValidator(_restored)]
 

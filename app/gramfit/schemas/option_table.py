@@ -7,11 +7,17 @@ from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from gramfit.design.nonlinear import CURVES
+from gramfit.design.specification import Specification
 from gramfit.estimators import Estimator
+from gramfit.estimators.absorbed import Absorbing
+from gramfit.estimators.bounded import Bounded
 from gramfit.estimators.generalised import Generalised
 from gramfit.estimators.huber import Huber
+from gramfit.estimators.instrumented import Instrumented
 from gramfit.estimators.least_squares import LeastSquares
 from gramfit.estimators.nonlinear import Nonlinear
+from gramfit.estimators.penalised import Penalised
+from gramfit.estimators.penalised_family import PenalisedFamily
 from gramfit.estimators.quantile import Quantile
 from gramfit.estimators.ridge import Ridge
 from gramfit.schemas.call_options import (
@@ -22,7 +28,14 @@ from gramfit.schemas.call_options import (
     TargetListOptions,
     WindowOptions,
 )
-from gramfit.schemas.estimator_options import FamilyOptions, LossOptions, RidgeOptions, StartOptions
+from gramfit.schemas.estimator_options import (
+    BoundsOptions,
+    FamilyOptions,
+    LossOptions,
+    PenaltyOptions,
+    RidgeOptions,
+    StartOptions,
+)
 from gramfit.schemas.options import (
     CellOptions,
     CountOptions,
@@ -56,12 +69,31 @@ class EstimatorRow(NamedTuple):
     calls: Collection[Literal["fit", "groups", "plot", "update", "merge"]]
     # The options, and the sections of `include`, that it cannot honour, each with what it lacks.
     lacks: Mapping[str, str]
+    takes: Collection[type[Options]] = ()  # the options of other rows that it goes with
 
 
 def _robust(loss: str, quantile: float) -> Estimator:
     return Huber(loss) if loss == "huber" else Quantile(loss, quantile)
 
 
+def _penalised(family: Any, link: Any, **own: Any) -> Estimator:
+    if own["penalty"] is None:
+        raise conflict(
+            "penalty", "l1_ratio and standardize have no effect without penalty. Set it."
+        )
+    return (
+        Penalised(**own)
+        if family == "gaussian"
+        else PenalisedFamily(**own, family=family, link=link)
+    )
+
+
+_NO_INFERENCE = {
+    "anova": "analysis of variance",
+    "tests": "tests",
+    "means": "adjusted means",
+    "lack_of_fit": "test for lack of fit",
+}
 _OF_LEAST_SQUARES = {
     "normal_equations": "normal equations of its own",
     "diagnostics": "diagnostics, which are those of a linear least-squares fit",
@@ -79,19 +111,57 @@ _NONLINEAR = EstimatorRow(
     lacks=_OF_LEAST_SQUARES
     | {"anova": "analysis of variance", "correlation": "columns to correlate"},
 )
+_NO_LEVERAGE = dict.fromkeys(("HC2", "HC3"), "leverage, which those errors need (HC1 needs none)")
+# These two are chosen by the formula.
+_ABSORBING = EstimatorRow(
+    "A fit with absorbed effects",
+    Options,
+    Absorbing,
+    calls=("fit", "groups", "plot"),
+    lacks=_OF_LEAST_SQUARES
+    | _NO_SCATTER
+    | _NO_LEVERAGE
+    | {
+        "HAC": "HAC errors, for which clustered ones stand in",
+        "anova": "analysis of variance, but it has tests",
+        "means": "adjusted means",
+        "correlation": "correlations of its own",
+    },
+)
+_INSTRUMENTED = EstimatorRow(
+    "A fit with instruments",
+    Options,
+    Instrumented,
+    calls=("fit", "groups", "plot", "update", "merge"),
+    lacks=_OF_LEAST_SQUARES
+    | _NO_LEVERAGE
+    | {"anova": "analysis of variance, but it has tests", "lack_of_fit": "test for lack of fit"},
+)
 ESTIMATORS = (
+    EstimatorRow(
+        "A penalised fit",
+        PenaltyOptions,
+        _penalised,
+        calls=("fit", "groups", "plot", "update", "merge"),
+        lacks=_OF_LEAST_SQUARES
+        | _NO_INFERENCE
+        | _NO_SCATTER
+        | {"standard_errors": "standard errors", "covariance": "covariance"},
+        takes=(FamilyOptions, BoundsOptions),
+    ),
+    EstimatorRow(
+        "A bounded fit",
+        BoundsOptions,
+        Bounded,
+        calls=("fit", "groups", "plot", "update", "merge"),
+        lacks=_OF_LEAST_SQUARES | _NO_INFERENCE,
+    ),
     EstimatorRow(
         "A ridge fit",
         RidgeOptions,
         Ridge,
         calls=("fit", "groups", "plot", "update", "merge"),
-        lacks={
-            "standard_errors": "standard errors",
-            "anova": "analysis of variance",
-            "tests": "tests",
-            "means": "adjusted means",
-            "lack_of_fit": "test for lack of fit",
-        },
+        lacks=_NO_INFERENCE | {"standard_errors": "standard errors"},
     ),
     EstimatorRow(
         "A family's fit",
@@ -118,8 +188,10 @@ ESTIMATOR_DEFAULTS = {
 }
 
 
-def estimator_of(settings: Mapping[str, Any], asked: Mapping[str, str] = {}) -> Estimator:
-    """Return the estimator that `settings` choose, or refuse what it cannot honour.
+def estimator_of(
+    settings: Mapping[str, Any], spec: Specification, asked: Mapping[str, str] = {}
+) -> Estimator:
+    """Return the estimator that `settings` or a formula choose, or refuse what it cannot honour.
 
     `asked` has each option or section in use, with the option that asks for it.
     """
@@ -134,18 +206,32 @@ def estimator_of(settings: Mapping[str, Any], asked: Mapping[str, str] = {}) -> 
     elif (
         chosen
         and settings.get("curve", "linear") != "linear"
-        and chosen[0][1] in FamilyOptions.model_fields
+        and any(name in FamilyOptions.model_fields for _, name in chosen)
     ):
         raise conflict("curve", "A curve transforms the target, as a family's link does. Drop one.")
+    if spec.effects or spec.instruments:
+        if chosen:
+            remedy = "Write each effect as a term, with C()." if spec.effects else "Drop one."
+            detail = f"{chosen[0][1]} does not go with effects or instruments after a |. {remedy}"
+            raise conflict(chosen[0][1], detail)
+        chosen.append((_ABSORBING if spec.effects else _INSTRUMENTED, "what follows the |"))
     if not chosen:
         return LEAST_SQUARES
     row, option = chosen[0]
-    for other in (name for its_row, name in chosen if its_row is not row):
+    groups = (row.options, *row.takes)
+    for other in (name for its_row, name in chosen if its_row.options not in groups):
         raise conflict(other, f"{option} and {other} choose different estimators. Drop one.")
     for name in sorted(row.lacks.keys() & asked.keys()):
         detail = f"{row.title} has no {row.lacks[name]}. Drop {option} or {name}."
         raise conflict(asked[name], detail)
-    return row.make(**{n: settings.get(n, ESTIMATOR_DEFAULTS[n]) for n in row.options.model_fields})
+    names = [name for group in groups for name in group.model_fields]
+    return row.make(**{name: settings.get(name, ESTIMATOR_DEFAULTS[name]) for name in names})
+
+
+def refuse_bars(spec: Specification, remedy: str) -> None:
+    """Refuse absorbed effects and instruments, in a call that has only least squares."""
+    if spec.effects or spec.instruments:
+        raise conflict("formula", f"This call has no effects or instruments after a |. {remedy}")
 
 
 def _estimators(call: str) -> Any:
@@ -223,7 +309,9 @@ class RollingOptions(TableOptions, WindowOptions):
             raise conflict("curve", f"{detail} Label the windows, and fit them as groups.")
 
 
-class PlotOptions(_Plot, AskingOptions, ErrorOptions, CountOptions, TableOptions, PictureOptions):
+class PlotOptions(
+    _Plot, FoldOptions, AskingOptions, ErrorOptions, CountOptions, TableOptions, PictureOptions
+):
     """The options of a picture."""
 
     def check(self) -> None:
@@ -231,6 +319,8 @@ class PlotOptions(_Plot, AskingOptions, ErrorOptions, CountOptions, TableOptions
         super().check()
         if self.kind == "correlation" and self.curve in CURVES:
             raise conflict("curve", 'curve has no effect on a plot of "correlation". Drop it.')
+        if self.kind == "path" and getattr(self, "penalty", None) is None:
+            raise conflict("penalty", 'A plot of "path" needs penalty. Set it, perhaps to "cv".')
         for name in sorted(self.model_fields_set.intersection(not_drawn(self.kind))):
             if getattr(self, name) != PlotOptions.model_fields[name].default:
                 raise conflict(name, f'{name} has no effect on a plot of "{self.kind}". Drop it.')
@@ -277,6 +367,7 @@ def not_drawn(kind: PlotKind | str) -> set[str]:
     return {
         "coefficients": predictions | {"x_scale"},
         "residuals": predictions | inference,
+        "path": predictions | inference,
         "correlation": predictions | inference | ESTIMATOR_DEFAULTS.keys(),
     }.get(kind, set())
 

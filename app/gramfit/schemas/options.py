@@ -174,8 +174,8 @@ class ErrorOptions(Options):
     correlation within groups. They carry through to every test and interval."""
     lags: Annotated[int, Field(ge=0), NUMBER] | None = None
     """For `HAC`: how many rows apart errors may be correlated (Newey-West)."""
-    cluster: str | None = None
-    """For `cluster` errors: the column that labels the groups."""
+    cluster: Annotated[list[str], Field(min_length=1, max_length=4), AS_LIST] | None = None
+    """For `cluster` errors: the column that labels the groups, or a list for multi-way clusters."""
     order_by: str | None = None
     """For `HAC`: the column of dates or numbers that puts the rows in order."""
 
@@ -189,6 +189,8 @@ class ErrorOptions(Options):
         if kind == "cluster" and self.cluster is None:
             hint = "Name the column that labels the groups."
             raise conflict("cluster", f'standard_errors "cluster" needs the option cluster. {hint}')
+        if self.cluster is not None and len(set(self.cluster)) < len(self.cluster):
+            raise conflict("cluster", "cluster names a column twice. Name it once.")
         for option, needed in (("lags", "HAC"), ("order_by", "HAC"), ("cluster", "cluster")):
             if kind != needed and getattr(self, option) is not None:
                 detail = f'{option} has no effect unless standard_errors is "{needed}".'

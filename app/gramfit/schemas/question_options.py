@@ -61,14 +61,10 @@ class QuestionOptions(Options):
     def check(self) -> None:
         """Refuse an option of a section that is not asked for."""
         super().check()
-        for option, unset, section in (
-            ("anova_type", 1, "anova"),
-            ("folds", None, "cross_validation"),
-        ):
-            if getattr(self, option, unset) != unset and section not in self.include:
-                raise conflict(
-                    option, f'{option} has no effect without "{section}" in include. Add it.'
-                )
+        if self.anova_type != 1 and "anova" not in self.include:
+            raise conflict(
+                "anova_type", 'anova_type has no effect without "anova" in include. Add it.'
+            )
 
 
 class FoldOptions(Options):
@@ -78,11 +74,16 @@ class FoldOptions(Options):
         Annotated[int | str, PlainValidator(_folds, Annotated[int, Field(ge=2)] | str)] | None
     ) = None
     """A number k, which puts row i in fold i mod k, or a column of labels. By default each row is
-    left out in turn."""
+    left out in turn, and a `penalty` of `cv` has 10 folds."""
 
     def check(self) -> None:
-        """Refuse folds that would split a tallied row."""
+        """Refuse folds that would split a tallied row, or that nothing would use."""
         super().check()
+        include = getattr(self, "include", ())
+        is_used = "cross_validation" in include or getattr(self, "penalty", "cv") == "cv"
+        if self.folds is not None and not is_used:
+            detail = 'folds has no effect without "cross_validation" in include. Add it'
+            raise conflict("folds", f'{detail}, or set penalty to "cv".')
         if isinstance(self.folds, int) and getattr(self, "counts", None) is not None:
             detail = "Numbered folds would split the rows that counts repeats."
             raise conflict("folds", f"{detail} Name a column of folds, or drop folds.")

@@ -4,6 +4,7 @@ from typing import Literal, NotRequired
 
 from gramfit.errors import WarningCode
 from gramfit.schemas import question_replies as questions
+from gramfit.schemas import wide_replies as wide
 from gramfit.schemas.document import Document, Flags, Matrix, Number, Vector
 from gramfit.schemas.model import ModelDocument
 from gramfit.stats.families import FamilyName, LinkName
@@ -80,12 +81,14 @@ class Statistics(Document):
     n: int | float
     """The rows used. After `decay` it counts each old row as a fraction."""
     n_dropped: int
-    """The rows left out for a missing value."""
+    """The rows left out for a missing value, or as singletons of absorbed effects."""
     df_residual: int | float
-    """n less the rank."""
+    """n less the rank, and less any absorbed effects."""
     r_squared: NotRequired[Number]
     """The share of the variation explained: about the mean if the model spans a constant, else
     about 0."""
+    within_r_squared: NotRequired[Number]
+    """With absorbed effects: the share explained of the variation that they leave."""
     adjusted_r_squared: NotRequired[Number]
     """R² with a penalty for the number of columns."""
     residual_std_error: NotRequired[Number]
@@ -213,8 +216,8 @@ class Residuals(Document):
     """On the scale of the formula's left side."""
     residual: Vector
     """Observed less fitted, unweighted."""
-    leverage: Vector
-    """The diagonal of the hat matrix."""
+    leverage: NotRequired[Vector]
+    """The diagonal of the hat matrix. Absent with effects, instruments or a penalty."""
     cooks_distance: NotRequired[Vector]
     """How far the fit would move without the row."""
     studentized: NotRequired[Vector]
@@ -279,6 +282,12 @@ class FitReply(Document):
     """What the errors, tests and intervals rest on."""
     family: NotRequired[Family]
     """With `family`."""
+    absorbed: NotRequired[dict[str, int]]
+    """With absorbed effects: how many levels each has."""
+    first_stage: NotRequired[list[wide.FirstStage]]
+    """With instruments: their strength for each instrumented term."""
+    penalty: NotRequired[wide.Penalty]
+    """With `penalty`."""
     baselines: NotRequired[dict[str, str]]
     """With categories: the level that each one's coefficients are measured against."""
     learnt: NotRequired[dict[str, Learnt]]

@@ -25,6 +25,7 @@ _MAY_BE_JSON = frozenset(
         "models",
         "tests",
         "start",
+        "bounds",
     )
 )
 # Other spellings of the members that hold a table.

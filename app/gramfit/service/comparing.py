@@ -20,11 +20,12 @@ from gramfit.reporting.sections import validation_notices
 from gramfit.reporting.warnings import dropped_notice, warnings_of
 from gramfit.runtime.limits import Limits
 from gramfit.schemas.call_replies import ComparedModel, CompareReply
-from gramfit.schemas.option_table import CompareOptions, FitOptions
+from gramfit.schemas.option_table import CompareOptions, FitOptions, refuse_bars
 from gramfit.schemas.options import conflict
 from gramfit.service.dataset import Dataset, named_by_options
 from gramfit.service.fitting import fitted, prepared
-from gramfit.service.plan import Plan, plan_for
+from gramfit.service.modelling import specification_for
+from gramfit.service.plan import Plan, plan_of
 from gramfit.stats.inference import f_p_value
 
 # These are about the coefficients, which a comparison does not show.
@@ -113,7 +114,9 @@ def _plans(options: CompareOptions, dataset: Dataset, limits: Limits) -> list[Pl
     for index, formula in enumerate(options.formulas):
         own = FitOptions.model_construct(**given, formula=formula, include=("cross_validation",))
         with _in_formula(index):
-            plans.append(plan_for(own, dataset, limits))
+            spec, notices = specification_for(own, dataset, limits)
+            refuse_bars(spec, "Write each effect as a term with C(), or fit each model by itself.")
+            plans.append(plan_of(spec, notices, own, dataset.table.names, limits))
     specs = [plan.spec for plan in plans]
     numbers = dict.fromkeys(name for spec in specs for name in spec.numeric if name in spec.columns)
     labels = dict.fromkeys(name for spec in specs for name in spec.labelled)

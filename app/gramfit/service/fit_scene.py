@@ -78,6 +78,7 @@ def _has_one_predictor(spec: Specification) -> bool:
     others = [name for name in spec.inputs if name not in spec.numeric_inputs]
     return (
         len(spec.numeric_inputs) == 1
+        and not spec.effects
         and others == categories
         and not set(spec.labelled) & set(spec.numeric_inputs)
     )

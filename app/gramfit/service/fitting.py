@@ -21,6 +21,7 @@ from gramfit.reporting.answers import answers, batch_answers
 from gramfit.reporting.fit_reply import report, reports, with_tally
 from gramfit.reporting.model_document import model_document
 from gramfit.reporting.questions import NO_INQUIRY, add_answers
+from gramfit.reporting.saved_effects import values_in_effects
 from gramfit.reporting.sections import add_sections, values_in_reply
 from gramfit.reporting.warnings import warnings_of
 from gramfit.runtime.limits import Limits
@@ -79,6 +80,7 @@ def check_size(
 ) -> int:
     """Refuse fits whose replies are too long. Return their values, with those `before` them."""
     values = before + values_in_reply(plan.spec, sums, plan.include, plan.asked, rows, fits)
+    values += fits * plan.estimator.path_length * (len(sums.layout.keys) + 3)
     if plan.inquiry != NO_INQUIRY:
         values += fits * plan.inquiry.values(sums.levels)
         reserve_contrasts(len(sums.layout.keys), len(sums.layout.keys))
@@ -97,7 +99,7 @@ def check_size(
 def fitted(plan: Plan, data: DesignData) -> Examined:
     """Run the estimator, and then whatever needs the residuals."""
     result = examined(plan.estimator.fit(data), data, plan.rules, plan.work)
-    if data.folds is None:
+    if not plan.work.by_folds:
         return result
     return result._replace(validation=by_folds(result.fit, data, plan.estimator.fit))
 
@@ -112,11 +114,15 @@ def full_reply(plan: Plan, data: DesignData, dropped_before: int = 0) -> FitRepl
     add_sections(document, result, data, plan.include, notices)
     notices += add_answers(document, result.fit, plan.inquiry, plan.confidence, data.limits)
     document["warnings"] = warnings_of(notices)
-    document["statistics"]["n_dropped"] = dropped_before
+    document["statistics"]["n_dropped"] += dropped_before
     if "model" in plan.include:
         estimator: Any = plan.estimator
         settings = {**asdict(estimator), "confidence": plan.confidence}
-        dropped = dropped_before + data.tally.dropped
+        if (path := result.fit.path) is not None:
+            settings["penalty"] = path.value
+        if (absorbed := result.fit.absorbed) is not None:
+            data.limits.check_reply(values_in_effects(absorbed), 'Drop "model" from include.')
+        dropped = document["statistics"]["n_dropped"] + data.tally.dropped
         document["model"] = model_document(
             result.fit, settings, plan.rules, data.tally.rows, dropped
         )

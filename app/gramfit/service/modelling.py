@@ -145,10 +145,14 @@ def _with_formula(
             unknown = unknown_column(name, names, option="formula", position=position)
             unknown.detail += " If it is a parameter, add it to start." * bool(asked.parameters)
             raise needs_backticks(text, position, names) or unknown
-    others = _others(names, {*formula.outcomes, *taken}, limits) if formula.has_dot else ()
+    others = (
+        _others(names, {*formula.outcomes, *formula.barred, *taken}, limits)
+        if formula.has_dot
+        else ()
+    )
     _check_lengths(others)
     draft = asked._replace(formula=text, target=formula.outcomes[0], features=others)
-    _, terms = terms_of(formula, draft)
+    terms = terms_of(formula, draft).terms
     if formula.left.op != "column":
         draft = draft._replace(target_levels=None)
     columns = numeric_columns_of(terms, formula.left)

@@ -28,6 +28,7 @@ from gramfit.service.modelling import specification_for
 from gramfit.service.queries import numbers_in, queries_for
 
 _NO_WORK = ResidualWork()
+_FOLDS = 10
 _BEYOND_TERMS = frozenset(
     {"curve"} | GroupOptions.model_fields.keys() - TermOptions.model_fields.keys()
 )
@@ -74,12 +75,13 @@ def plan_of(
     limits: Limits,
 ) -> Plan:
     """Plan a fit of a model that is known already, on a table with these columns."""
-    if _BEYOND_TERMS.isdisjoint(given := options.model_fields_set):
+    given, is_plain = options.model_fields_set, not (spec.effects or spec.instruments)
+    if is_plain and _BEYOND_TERMS.isdisjoint(given):
         return Plan(spec, EVERY_ROW, options.confidence, notices)
     rules = row_rules(options, names, limits)
     asked = queries_for(spec, options, options.solve_for, rules.weights, limits)
     plan = Plan(spec, rules, options.confidence, notices, asked)
-    if _BEYOND_PLAIN.isdisjoint(given):
+    if is_plain and _BEYOND_PLAIN.isdisjoint(given):
         return plan
     return with_errors(with_estimator(plan, options, options.include), options)
 
@@ -94,7 +96,9 @@ def row_rules(options: TableOptions, names: Sequence[str], limits: Limits) -> Ro
             else numbers_in(given, "weights")
         )
     counts, folds = getattr(options, "counts", None), getattr(options, "folds", None)
-    return RowRules(weights, None, options.missing == "error", None, counts, folds)
+    if folds is None and getattr(options, "penalty", None) == "cv":
+        folds = _FOLDS
+    return RowRules(weights, (), options.missing == "error", None, counts, folds)
 
 
 def with_estimator(plan: Plan, options: Options, include: Collection[Section] = ()) -> Plan:
@@ -109,13 +113,15 @@ def with_estimator(plan: Plan, options: Options, include: Collection[Section] = 
         for n in in_use
         if fields[n].default is None or getattr(options, n) != fields[n].default
     }
-    estimator = estimator_of(settings, in_use | dict.fromkeys(include, "include"))
+    in_use[getattr(options, "standard_errors", "classical")] = "standard_errors"
+    estimator = estimator_of(settings, plan.spec, in_use | dict.fromkeys(include, "include"))
     if domains := estimator.domains(plan.spec):
         plan = plan._replace(rules=plan.rules._replace(domains=domains))
     work = plan.work._replace(
         table="residuals" in include,
         tests="diagnostics" in include,
         leave_one_out="cross_validation" in include and plan.rules.folds is None,
+        by_folds="cross_validation" in include and plan.rules.folds is not None,
         lack_of_fit="lack_of_fit" in include,
     )
     if isinstance(options, QuestionOptions):
@@ -131,6 +137,6 @@ def with_errors(plan: Plan, options: ErrorOptions) -> Plan:
     dates = [name for name in plan.spec.inputs if name in plan.spec.dates]
     # With no column to sort by, the rows must at least be in the order of the model's one date.
     checked = dates[0] if lags and len(dates) == 1 else None
-    rules = plan.rules._replace(cluster=options.cluster, order_by=order_by or checked)
+    rules = plan.rules._replace(clusters=tuple(options.cluster or ()), order_by=order_by or checked)
     work = plan.work._replace(errors=options.standard_errors, lags=lags, sorts=order_by is not None)
     return _settled(plan._replace(rules=rules, work=work))

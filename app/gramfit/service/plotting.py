@@ -2,10 +2,12 @@
 
 import math
 from contextlib import ExitStack
+from dataclasses import replace
 
 import numpy as np
 
 from gramfit.arrays import Ints
+from gramfit.estimators.penalised import Penalised
 from gramfit.model.fit import Fit
 from gramfit.model.residual_table import ResidualTable
 from gramfit.model.rows import joined
@@ -18,6 +20,7 @@ from gramfit.reporting.sections import correlation_of
 from gramfit.runtime.job import reserve
 from gramfit.runtime.limits import Limits
 from gramfit.schemas.option_table import PlotOptions
+from gramfit.schemas.options import conflict
 from gramfit.schemas.question_options import Section
 from gramfit.service.dataset import Dataset
 from gramfit.service.fit_scene import Drawn, fit_scene
@@ -25,6 +28,7 @@ from gramfit.service.fitting import fitted, prepared
 from gramfit.service.modelling import specification_for
 from gramfit.service.plan import Plan, row_rules, with_errors, with_estimator
 from gramfit.service.queries import queries_for
+from gramfit.solver.raw_columns import deviations_of, gram_in
 from gramfit.solver.solution import unscale
 from gramfit.stats.inference import root_exponent
 from gramfit.table import Block, Blocks
@@ -65,13 +69,17 @@ def scene_of(options: PlotOptions, dataset: Dataset, limits: Limits) -> scenes.S
     if options.kind == "correlation":
         found = correlation_of(result.fit)
         return scenes.CorrelationScene(found["names"], found["matrix"])
+    if options.kind == "path":
+        return _path_scene(result.fit)
     document = report(result, plan.confidence, [])
     if block is None or result.table is None:
         rows = document["coefficients"]
-        intervals = np.array([(row["estimate"], row["ci_lower"], row["ci_upper"]) for row in rows])
+        intervals = np.array(
+            [(row["estimate"], row["ci_lower"], row["ci_upper"]) for row in rows], np.float64
+        ).reshape(-1, 3)
         terms = [row["term"] for row in rows]
         return scenes.CoefficientScene(plan.spec.formula, terms, intervals.T, plan.confidence)
-    used = np.flatnonzero(~np.isnan(result.table["leverage"]))
+    used = np.flatnonzero(~np.isnan(result.table.get("leverage", result.table["residual"])))
     residuals = {name: values[used] for name, values in result.table.items()}
     if options.kind == "residuals":
         return _residual_scene(plan, result.fit, block, used, residuals)
@@ -85,13 +93,31 @@ def _plan(options: PlotOptions, dataset: Dataset, limits: Limits) -> Plan:
     if options.predict_at is not None or (options.new_weights and options.new_weights.size != 1):
         plan = plan._replace(asked=queries_for(spec, options, None, plan.rules.weights, limits))
     sections: list[Section] = ["residuals"] if options.kind in ("fit", "residuals") else []
-    return with_errors(with_estimator(plan, options, sections), options)
+    plan = with_errors(with_estimator(plan, options, sections), options)
+    if isinstance(plan.estimator, Penalised) and options.kind == "path":
+        plan = plan._replace(estimator=replace(plan.estimator, whole_path=True))
+    if options.kind == "correlation" and (spec.effects or spec.instruments):
+        raise conflict(
+            "formula", 'A plot of "correlation" has no use for what follows a |. Drop it.'
+        )
+    return plan
+
+
+def _path_scene(fit: Fit) -> scenes.PathScene:
+    assert fit.path is not None
+    design, (value, penalties, coefficients, errors) = fit.design, fit.path
+    gram = gram_in(design.layout.columns, design.coding.deviations, fit.checked, fit.checked)
+    with np.errstate(all="ignore"):
+        scaled = coefficients * np.ldexp(deviations_of(gram), fit.rank_check.exponents)[:-1]
+    slopes = design.order[design.spec.intercept :]
+    terms = [design.names[column] for column in slopes]
+    return scenes.PathScene(design.spec.formula, terms, penalties, scaled[:, slopes], errors, value)
 
 
 def _residual_scene(
     plan: Plan, fit: Fit, block: Block, used: Ints, table: ResidualTable
 ) -> scenes.ResidualScene:
-    weights, residuals, leverage = plan.rules.weights, table["residual"], table["leverage"]
+    weights, residuals, leverage = plan.rules.weights, table["residual"], table.get("leverage")
     sigma = unscale(fit.covariance.sigma, root_exponent(fit.solution, fit.moments))
     if "deviance" in table:
         residuals = table["deviance"]
@@ -102,8 +128,20 @@ def _residual_scene(
     with np.errstate(all="ignore"):
         if fit.covariance.kind in (None, "kernel"):  # the estimator has no scale of its own
             sigma = float(residuals.std())
-        standardised = residuals / (sigma or math.nan) / np.sqrt(1 - leverage)
-    cooks, rank = table.get("cooks_distance", np.nan * leverage), len(fit.rank_check.kept)
+        quantile = fit.own.statistics.get("quantile") if fit.own else None
+        centred = residuals if quantile is None else residuals - residuals.mean()
+        standardised = (
+            centred / (sigma or math.nan) / (1 if leverage is None else np.sqrt(1 - leverage))
+        )
+    cooks, rank = table.get("cooks_distance"), len(fit.rank_check.kept)
     return scenes.ResidualScene(
-        plan.spec.formula, used, table["fitted"], residuals, standardised, leverage, cooks, rank
+        plan.spec.formula,
+        used,
+        table["fitted"],
+        residuals,
+        standardised,
+        leverage,
+        cooks,
+        rank,
+        quantile,
     )

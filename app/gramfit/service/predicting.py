@@ -15,6 +15,7 @@ from gramfit.model.fit import Fit
 from gramfit.model.implied_weights import implying, with_implied_weights
 from gramfit.model.keys import distinct_keys, rows_by, unknown_key
 from gramfit.model.predict import (
+    NO_INTERVALS,
     Null,
     NullRows,
     Predictions,
@@ -33,6 +34,7 @@ from gramfit.readers.source import ColumnsNamed, WholeSource
 from gramfit.reporting.answers import VALUES_PER_ANSWER, answers, batch_answers, predictions_section
 from gramfit.reporting.fit_reply import classical_inference, inference_of
 from gramfit.reporting.model_document import Saved, saved_fit, with_saved_covariance
+from gramfit.reporting.saved_effects import absorbed_fit
 from gramfit.reporting.warnings import warnings_of
 from gramfit.runtime.job import reserve
 from gramfit.runtime.limits import Limits
@@ -155,7 +157,7 @@ class Scoring:
         self._limits.check_work(asked.size * len(fit.design.names) ** 2, "Predict at fewer rows.")
         _refuse_idle_weights(fit, self._options)
         asked = with_implied_weights(fit, implying(saved.spec, saved.weights, asked))
-        notices = weight_notices(asked.row_weights) if fit.has_inference else [_no_intervals(fit)]
+        notices = weight_notices(asked.row_weights) if fit.has_intervals else [_no_intervals(fit)]
         self._notices.update(dict.fromkeys(notices))
         found = predict(fit, asked, _confidence(saved, self._options))
         if self._score is not None:
@@ -233,7 +235,7 @@ def _from_options(options: PredictOptions, limits: Limits) -> reply.PredictReply
     limits.check_work(asked.size * len(layout.keys) ** 2, "Predict at fewer rows.")
     if (
         "estimate" not in saved.document
-        and estimator_of(saved.settings).batched
+        and estimator_of(saved.settings, saved.spec).batched
         and saved.document["robust"] is None
     ):
         design = designs_of(saved.spec, levels, layout)[-1]
@@ -243,7 +245,7 @@ def _from_options(options: PredictOptions, limits: Limits) -> reply.PredictReply
         fit = _fit_of(models, limits, 0)
         _refuse_idle_weights(fit, options)
         found, inference = answers(fit, asked, confidence), inference_of(fit.covariance, confidence)
-        found[1].extend([] if fit.has_inference else [_no_intervals(fit)])
+        found[1].extend([] if fit.has_intervals else [_no_intervals(fit)])
     sections, notices = found
     document: Any = {**sections, "inference": inference}
     return cast(reply.PredictReply, document | {"warnings": warnings_of(notices)})
@@ -253,12 +255,14 @@ def _fit_of(models: SavedModels, limits: Limits, index: int) -> Fit:
     saved = models.models[index]
     if "estimate" in saved.document:
         return with_saved_covariance(saved_fit(saved), saved)
-    fit = estimator_of(saved.settings).fit(DesignData(saved.spec, saved.sums, limits))
+    if saved.spec.effects:
+        return with_saved_covariance(absorbed_fit(saved, limits), saved)
+    fit = estimator_of(saved.settings, saved.spec).fit(DesignData(saved.spec, saved.sums, limits))
     return with_saved_covariance(fit, saved)
 
 
 def _refuse_idle_weights(fit: Fit, options: PredictOptions) -> None:
-    if options.new_weights is not None and not fit.scatters:
+    if options.new_weights is not None and (fit.absorbed or not fit.scatters):
         raise conflict(
             "new_weights", "This model has no interval for a new observation. Drop new_weights."
         )
@@ -270,9 +274,13 @@ def _confidence(saved: Saved, options: PredictOptions) -> float:
 
 
 def _no_intervals(fit: Fit) -> Notice:
+    if fit.absorbed is not None:
+        return NO_INTERVALS
     reason = "its sums cannot resolve the residuals beside a far point"
-    if fit.covariance.kind is None or fit.own is not None:
-        reason = "its fit has no standard errors" if fit.own else "its estimator has none"
+    if fit.covariance.kind is None or fit.own is not None or fit.scorer is not None:
+        reason = (
+            "its fit has no standard errors" if fit.covariance.kind else "its estimator has none"
+        )
     elif not fit.df_residual:
         reason = "it has no more rows than coefficients"
     return Notice("undefined", f"A model's intervals are null, since {reason}.")

@@ -30,7 +30,7 @@ from gramfit.reporting.window_warnings import short_groups, window_notices
 from gramfit.runtime.job import raise_if_cancelled, reserve
 from gramfit.runtime.limits import Limits
 from gramfit.schemas.call_replies import RollingReply
-from gramfit.schemas.option_table import LEAST_SQUARES, RollingOptions
+from gramfit.schemas.option_table import LEAST_SQUARES, RollingOptions, refuse_bars
 from gramfit.service.dataset import Dataset
 from gramfit.service.modelling import specification_for
 from gramfit.service.plan import row_rules
@@ -45,6 +45,7 @@ _MOST_REFITTED = 10**7
 def fit_rolling(options: RollingOptions, dataset: Dataset, limits: Limits) -> RollingReply:
     """Answer /v1/fit/rolling."""
     by, (spec, ignored) = options.order_by, specification_for(options, dataset, limits)
+    refuse_bars(spec, "Label the windows, and fit them as groups.")
     rules = row_rules(options, dataset.table.names, limits)
     _refuse_unknown_unit(options, dataset)
     table, groups, keys = _held(

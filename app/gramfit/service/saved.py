@@ -95,7 +95,7 @@ def continued_plan(
     saved, asked = parts[0], options.model_fields_set
     refuse_rows_needed(options.standard_errors, options.include, "a model document")
     for part in parts:
-        if "estimate" in part.document:
+        if "estimate" in part.document or part.spec.effects:
             detail = (
                 "The model was found by passes over its rows, and is no function of their sums. It "
                 "can predict, but not be updated or merged. Fit all the rows in one call."
@@ -108,6 +108,9 @@ def continued_plan(
                 '"classical".'
             )
             raise conflict("standard_errors", detail)
+    if getattr(options, "penalty", None) == "cv":
+        detail = 'penalty "cv" needs the rows fold by fold, and a model document has only sums.'
+        raise conflict("penalty", f"{detail} Give a number, or leave it out to keep the model's.")
     _refuse_other_terms(saved.spec, options, limits)
     fields = type(options).model_fields.keys() - asked
     options = options.model_copy(update={n: v for n, v in saved.settings.items() if n in fields})
@@ -165,7 +168,7 @@ def _differences(first: Saved, second: Saved, limits: Limits) -> Iterator[tuple[
         if own != aspects[1][what]:
             yield what, _shown(own), _shown(aspects[1][what])
     drafts = (unlearnt(saved.spec, limits) for saved in (first, second))
-    terms = [{frozenset(term.factors) for term in spec.terms} for spec in drafts]
+    terms = [{frozenset(term.factors) for term in spec.summed_terms} for spec in drafts]
     if terms[0] != terms[1]:
         yield "their formulas", quoted(first.spec.formula), quoted(second.spec.formula)
 
@@ -178,6 +181,9 @@ def _aspects(saved: Saved) -> dict[str, Any]:
         "their terms": sorted(
             ":".join(sorted(f.name for f in term.factors)) for term in spec.terms
         ),
+        "their instrumented terms": sorted(t.name for t in spec.terms[::-1][: spec.instrumented]),
+        "their instruments": sorted(term.name for term in spec.instruments),
+        "their effects": ["^".join(effect) for effect in spec.effects],
         "having an intercept": spec.intercept,
         "their curve": spec.options.curve,
         "having weights": spec.options.weighted,

@@ -35,6 +35,16 @@ _EVERYTHING = {
     ],
 }
 _PLAIN = {"x": [0, 1, 2], "y": [1.0, 3.5, 5.0], "predict_at": [3], "solve_for": [4]}
+_PANEL = {
+    "columns": {
+        "y": [1, 3, 2, 7, 4, 9, 5],
+        "x": [1, 2, 2, 5, 3, 9, 4],
+        "z": [0, 2, 1, 3, 3, 7, 1],
+        "a": [1, 1, 2, 2, 3, 3, 4],
+        "b": [1, 2, 1, 2, 1, 2, 1],
+    },
+    "formula": "y ~ 1 | a + b | x ~ z",
+}
 
 
 def warm_up_plain() -> None:
@@ -57,6 +67,8 @@ def warm_up() -> None:
     answer(calls.FIT, {**_PLAIN, "family": "gamma"})
     answer(calls.FIT, {**_PLAIN, "loss": "quantile"})
     answer(calls.FIT, {**_PLAIN, "formula": "y ~ a + x^b", "start": {"a": 1, "b": 2}})
+    answer(calls.FIT, {**_PLAIN, "penalty": "cv"})
+    answer(calls.FIT, _PANEL)
     answer(calls.UPDATE, {**_PLAIN, "model": model, "decay": 0.5})
     answer(
         calls.ROLLING, {"rows": [{"x": str(row % 2), "y": row} for row in range(1000)], "window": 3}

@@ -13,7 +13,7 @@ from gramfit.arrays import Floats, Ints
 from gramfit.runtime.jit import allocating
 from gramfit.solver.expansion import POWER, SOURCE, TARGET, coefficient
 from gramfit.solver.factor import Noise
-from gramfit.solver.moments import Columns
+from gramfit.solver.moments import Columns, Moments
 from gramfit.solver.products import products_of
 from gramfit.solver.variables import ROUNDING, scaled
 
@@ -36,15 +36,24 @@ class Basis(NamedTuple):
 
 @allocating
 def working_noise(
-    columns: Columns, basis: Basis, sums: Floats, summary: Floats, origins: Floats, shares: Floats
+    columns: Columns,
+    basis: Basis,
+    moments: Moments,
+    origins: Floats,
+    shares: Floats,
+    floors: Floats,
 ) -> Noise:
     """Carry each variable's rounding error through to the working columns.
 
     A rounding error moves a product just as a change of origin does, so the expansion that
-    recentres the summed columns also gives their errors.
+    recentres the summed columns also gives their errors. `floors`, unless it is empty, has a
+    further error for each summed column, as a length.
     """
+    sums, summary, _ = moments
     errors = products_of(columns.products, scaled(summary, ROUNDING))
     variances = np.zeros(len(columns.product_of))
+    for column in range(len(floors)):
+        variances[column] = floors[column] ** 2
     for term in range(len(columns.recentred)):
         if columns.recentred[term, POWER]:
             source = columns.recentred[term, SOURCE]

@@ -18,17 +18,6 @@ FIRST_DIRECTION = 2
 _VANISHED = 1e-24
 
 
-@kernel
-def contrasts_of(rows: Floats, combinations: Floats) -> Floats:
-    """Apply (2, working columns, outputs) to rows (2, any, working columns), often sparse."""
-    result = np.zeros((2, rows.shape[1], combinations.shape[2]))
-    for row in range(rows.shape[1]):
-        for column in range(rows.shape[2]):
-            factor = dd.entry(rows, row, column)
-            dd.add_row_multiple(result, row, factor, combinations, column, 0, result.shape[2])
-    return result
-
-
 @helper
 def _dot(contrasts: Floats, first: int, second: int, rank: int) -> dd.Pair:
     total = (0.0, 0.0)

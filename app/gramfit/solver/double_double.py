@@ -105,3 +105,20 @@ def plus_multiple(first: Floats, factor: float, second: Floats) -> Floats:
     result, source = first.copy().reshape((2, 1, -1)), second.reshape((2, 1, -1))
     add_row_multiple(result, 0, (factor, 0.0), source, 0, 0, source.shape[2])
     return result.reshape(first.shape)
+
+
+@kernel
+def matrix_product(first: Floats, second: Floats) -> Floats:
+    """Multiply (2, rows, inner), which may be sparse, by (2, inner, columns)."""
+    result = np.zeros((2, first.shape[1], second.shape[2]))
+    for row in range(first.shape[1]):
+        for inner in range(first.shape[2]):
+            add_row_multiple(
+                result, row, entry(first, row, inner), second, inner, 0, result.shape[2]
+            )
+    return result
+
+
+def transpose(matrix: Floats) -> Floats:
+    """Do as `transposed` does, outside compiled code."""
+    return np.ascontiguousarray(matrix.transpose(0, 2, 1))

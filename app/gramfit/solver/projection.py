@@ -136,20 +136,10 @@ def combinations_of(
 def gram_along(projector: Projector, sums: Floats) -> Floats:
     """Return other sums of the same columns, in the same units, along a fit's directions."""
     directions = np.ascontiguousarray(projector.combinations[:, :, 2 : 2 + projector.rank])
-    return _between(directions, sums)
-
-
-@kernel
-def _between(directions: Floats, sums: Floats) -> Floats:
-    rank = directions.shape[2]
-    half, result = np.zeros(directions.shape), np.zeros((2, rank, rank))
-    for row in range(sums.shape[1]):
-        for k in range(sums.shape[1]):
-            dd.add_row_multiple(half, row, dd.entry(sums, row, k), directions, k, 0, rank)
-        for k in range(rank):
-            dd.add_row_multiple(result, k, dd.entry(directions, row, k), half, row, 0, rank)
-    rounded: Floats = result[0]
-    return rounded
+    between: Floats = dd.matrix_product(
+        dd.transpose(directions), dd.matrix_product(sums, directions)
+    )[0]
+    return between
 
 
 def squared_errors(columns: Columns, projector: Projector, moments: Moments) -> float:

@@ -17,7 +17,7 @@ from gramfit.solver.products import exponents_of, products_of
 from gramfit.solver.variables import ORIGIN, length_of, scaled
 from gramfit.solver.weights import COUNT, POWER, ROWS, rounding_shares
 
-NO_PENALTIES = np.empty(0)
+NO_PENALTIES = NO_FLOORS = np.empty(0)
 # In place of a residual sum of squares that is to be taken from the sums.
 FROM_SUMS = 0.0
 
@@ -105,11 +105,12 @@ def solve(
     penalties: Floats,
     residual: float,
     shared: Floats,
+    floors: Floats,
 ) -> Solution:
     """Minimise the weighted residual sum of squares, plus sum(penalties * coefficients**2).
 
     `residual` is that sum in the solver's units if it is known from the rows, or else FROM_SUMS.
-    `eliminate` describes `shared`.
+    `eliminate` describes `shared`, and `working_noise` describes `floors`.
     """
     sums, summary, weights = moments
     shares, rows = rounding_shares(weights), int(weights[ROWS])
@@ -118,7 +119,7 @@ def solve(
     origins = products_of(columns.products, scaled(summary, ORIGIN))
     gram = gram_of_targets(basis.working, origins, sums)
     raw_gram = gram_of_targets(basis.raw, origins, sums)[0]
-    noise = working_noise(columns, basis, sums, summary, origins, shares)
+    noise = working_noise(columns, basis, moments, origins, shares, floors)
     if len(penalties):
         in_units = np.empty(size)
         for column in range(size):

@@ -1,8 +1,8 @@
 """How much each row bears on the fit."""
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,8 @@ class Influence(NamedTuple):
     """The residuals and leverage of some of a fit's rows, in order and in the solver's units."""
 
     rows: Ints  # their numbers in the table
-    clusters: Labels | None
+    keys: Mapping[str, Labels]  # the columns of clusters, among others
+    column: Callable[[int], Floats]  # gives one of the design's raw columns
     times: Floats  # (2, rows): what orders the rows, in double-double. Empty if nothing does
     weights: Floats
     counts: Floats  # how often each row occurs. The other fields are of one occurrence
@@ -41,7 +42,8 @@ def influence_of(
     weights: Floats,
     counts: Floats,
     given: tuple[Floats, Floats],
-    clusters: Labels | None,
+    keys: Mapping[str, Labels],
+    column: Callable[[int], Floats],
     times: Floats,
 ) -> Influence:
     """Return the residuals and leverage of rows that have been projected on a solution.
@@ -62,7 +64,8 @@ def influence_of(
     directions, fitted = projection.directions, projection.fitted
     return Influence(
         rows,
-        clusters,
+        keys,
+        column,
         times,
         weights,
         counts,
@@ -78,14 +81,14 @@ def influence_of(
 
 def in_time_order(parts: Sequence[Influence], most: int) -> Iterator[Influence]:
     """Yield rows that have no clusters again, by their times and up to `most` at once."""
-    whole = {
+    whole: dict[str, Any] = {
         name: np.concatenate([getattr(part, name) for part in parts], axis=-1)
         for name in Influence._fields
-        if name != "clusters"
+        if name not in ("keys", "column")
     }
     order = np.lexsort(whole["times"][::-1])
     for rows in np.split(order, range(most, len(order), most)):
-        yield Influence(clusters=None, **{name: whole[name].take(rows, -1) for name in whole})
+        yield parts[0]._replace(**{name: whole[name].take(rows, -1) for name in whole})
 
 
 @kernel

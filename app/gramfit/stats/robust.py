@@ -1,19 +1,15 @@
 """Sandwich estimates of the covariance.
 
 In the fit's orthonormal directions the bread is the identity, so the design's conditioning does
-not enter. Each meat is a sum of outer products: of the rows' scores, of their totals by cluster,
-or of their totals over sliding windows.
+not enter. Each meat is a sum of outer products: of the rows' scores, or of their totals over
+sliding windows.
 """
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
-from gramfit.arrays import Floats, Ints
-from gramfit.errors import GramfitError, quoted
-from gramfit.runtime.jit import kernel
-from gramfit.runtime.job import reserve
+from gramfit.arrays import Floats
 from gramfit.solver.outer_products import add_vectors, empty_sums, root_of
 from gramfit.stats.inference import Covariance, ErrorKind
 from gramfit.stats.influence import Influence
@@ -94,63 +90,3 @@ class NeweyWest:
             self._pending.append(np.zeros((self._sums.shape[1], self._lags)))
             self._add_windows()
         return classical._replace(root=root_of(self._sums) / math.sqrt(self._lags + 1))
-
-
-@kernel
-def _add_by_cluster(totals: Floats, clusters: Ints, scores: Floats) -> None:
-    for direction in range(len(scores)):
-        for row in range(len(clusters)):
-            totals[direction, clusters[row]] += scores[direction, row]
-
-
-class Clustered:
-    """Gathers the cluster-robust sandwich (CR1) from each cluster's total of the scores.
-
-    For G clusters it has the factor G/(G-1) * (n-1)/(n-k), and G-1 degrees of freedom. After
-    a likelihood it has just the first, and the normal distribution stays.
-    """
-
-    def __init__(self, column: str, rank: int, least_squares: bool) -> None:
-        self._column, self._least_squares = column, least_squares
-        self._numbers: dict[str, int] = {}
-        self._totals = np.zeros((rank, 0))
-        self._occurs = np.zeros(0, np.bool_)
-        self._levels: Sequence[str] = ()
-        self._numbered: Ints = np.zeros(0, np.int64)
-
-    def add(self, influence: Influence) -> None:
-        """Take in the next rows."""
-        assert influence.clusters is not None
-        codes, levels = influence.clusters
-        if levels is not self._levels:
-            numbers = self._numbers
-            numbered = [numbers.setdefault(level, len(numbers)) for level in levels]
-            self._levels, self._numbered = levels, np.array(numbered)
-        if len(self._numbers) > len(self._occurs):
-            reserve("clusters", (32 * len(self._totals) + 150) * len(self._numbers))
-            room = max(len(self._numbers) - len(self._occurs), len(self._occurs))
-            self._totals = np.hstack([self._totals, np.zeros((len(self._totals), room))])
-            self._occurs = np.concatenate([self._occurs, np.zeros(room, np.bool_)])
-        clusters = self._numbered[codes]
-        self._occurs[clusters] = True
-        _add_by_cluster(self._totals, clusters, _scores(influence, influence.counts))
-
-    def covariance(self, classical: Covariance, n: int, df: float) -> Covariance:
-        """Return the sandwich of all `n` rows."""
-        count = int(self._occurs.sum())
-        if count < 2:
-            detail = (
-                f"Clustered errors need at least 2 clusters, and column {quoted(self._column)} "
-                "has 1. Cluster by another column, or use HC3."
-            )
-            raise GramfitError("invalid_value", detail, column=self._column, option="cluster")
-        if not classical.sigma > 0 or not len(self._totals):
-            return classical._replace(df=min(classical.df, count - 1), clusters=(count,))
-        sums = empty_sums(len(self._totals))
-        add_vectors(sums, self._totals)
-        factor = count / (count - 1) * ((n - 1) / df if self._least_squares else 1.0)
-        df = count - 1 if classical.df < math.inf else math.inf
-        return classical._replace(root=root_of(sums) * math.sqrt(factor), df=df, clusters=(count,))
-
-
-Sandwich = Heteroskedastic | NeweyWest | Clustered

@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Sequence
 from functools import reduce
 from operator import or_
+from typing import NamedTuple
 
 from gramfit.design.formula.arithmetic import arithmetic, varying
+from gramfit.design.formula.bars import Effect, sides_of
 from gramfit.design.formula.dialects import in_own_dialect
 from gramfit.design.formula.expression import column, columns_in
 from gramfit.design.formula.factors import factor_of, raised, whole_number
@@ -27,8 +29,8 @@ class Formula:
 
     def __init__(self, text: str, limits: Limits) -> None:
         self.limits = limits
-        left, self.right = map(in_own_dialect, parse(text, limits))
-        _refuse_bare_logic(self.right)
+        left, right = map(in_own_dialect, parse(text, limits))
+        self.right, self.effects, self.instrumented, self.instruments = sides_of(right)
         if not columns_in(arithmetic(left)):
             left = _quoted(left)  # where pi can only be a column
         self.left = varying(left, "the left side")
@@ -36,8 +38,17 @@ class Formula:
         self.has_dot = self.numbered = False
         # Where each column is first named.
         self.positions: dict[str, int] = {}
-        for side in (left, self.right):
+        for side in filter(None, (self.instrumented, self.instruments)):
             self._locate(side)
+        if self.has_dot:
+            raise invalid(right.position, "a dot can stand only among the terms. Name the columns.")
+        # The columns after a bar, which a dot does not stand for.
+        self.barred = {*self.positions, *(name for effect in self.effects for name in effect)}
+        self.positions.clear()
+        for side in (left, right):
+            self._locate(side)
+        for name in self.barred.difference(self.positions):
+            self.positions[name] = text.rfind(name)  # an effect called pi
 
     def _locate(self, node: Node) -> None:
         self.has_dot |= node.kind == "dot"
@@ -47,18 +58,6 @@ class Formula:
         if (node.kind, node.text) not in (("keyword", "raw"), ("keyword", "ref")):
             for child in node.children:
                 self._locate(child)
-
-
-def _refuse_bare_logic(right: Node) -> None:
-    """In R it would swallow the terms beside it, and other libraries put effects after a bar."""
-    if right.kind == "or":
-        problem = (
-            "gramfit lacks absorbed effects and instruments after a |. For an effect write "
-            "+ C(g), and for a logical or write I(a | b)."
-        )
-        raise invalid(right.position, problem)
-    if right.kind in ("and", "not", "comparison"):
-        raise invalid(right.position, "a condition goes inside I(), as in y ~ x + I(x > 5).")
 
 
 def _quoted(node: Node) -> Node:
@@ -72,26 +71,50 @@ def parse_formula(text: str, limits: Limits) -> Formula:
     return Formula(text, limits)
 
 
+class Expanded(NamedTuple):
+    """A formula's terms. The instrumented ones come after the others, and the instruments last."""
+
+    intercept: bool
+    terms: Sequence[tuple[Factor, ...]]
+    instrumented: int = 0
+    instruments: int = 0
+    effects: tuple[Effect, ...] = ()
+
+
 @remembered(lambda found, *_: terms_bytes(found[1]))
-def expanded(
-    formula: Formula, others: tuple[str, ...], time_unit: TimeUnit
-) -> tuple[bool, tuple[tuple[Factor, ...], ...]]:
-    """Return whether there is an intercept, and the terms. A dot stands for the `others`."""
+def expanded(formula: Formula, others: tuple[str, ...], time_unit: TimeUnit) -> Expanded:
+    """Return a formula's terms. A dot stands for the `others`."""
     algebra, position = _Algebra(others, time_unit, formula.limits), formula.right.position
-    bits = sorted(algebra.terms(formula.right, adding=True), key=int.bit_count)
+    bits, counts = sorted(algebra.terms(formula.right, adding=True), key=int.bit_count), list[int]()
+    for side in filter(None, (formula.instrumented, formula.instruments)):
+        own = sorted(algebra.terms(side, None), key=int.bit_count)
+        if not own or not set(bits).isdisjoint(own):
+            problem = (
+                "each term has one role: plain, instrumented or an instrument. The plain terms are "
+                "instruments already. Name each once."
+            )
+            raise invalid(side.position, problem)
+        bits, counts = bits + own, [*counts, len(own)]
     factors = list(algebra.factors)
     terms = tuple(
         tuple(factors[i] for i in range(term.bit_length()) if term >> i & 1) for term in bits
     )
     if any(factor.offset for term in terms if len(term) > 1 for factor in term):
         raise invalid(position, "an offset cannot be crossed with a term. Add it with +.")
-    if all(term[0].offset for term in terms) and not algebra.intercept:
+    if counts and any(term[0].offset for term in terms[-sum(counts) :]):
+        raise invalid(position, "an offset goes among the terms before the first |.")
+    # Effects hold a constant, so categories beside them have their baselines.
+    intercept = algebra.intercept or bool(formula.effects)
+    if all(term[0].offset for term in terms) and not intercept:
         raise invalid(position, "nothing is left to fit. Add a term.")
     # Of several columns on the left, one may be a predictor, as a baseline is of a change.
     if len(formula.outcomes) == 1 and formula.outcomes[0] in predictors_of(terms):
         problem = f"the target {quoted(formula.outcomes[0])} cannot also be a predictor."
         raise invalid(position, problem)
-    return algebra.intercept, terms
+    if len(formula.outcomes) == 1 and any(formula.outcomes[0] in own for own in formula.effects):
+        raise invalid(position, f"the target {quoted(formula.outcomes[0])} cannot be an effect.")
+    instrumented, instruments = counts or (0, 0)
+    return Expanded(intercept, terms, instrumented, instruments, formula.effects)
 
 
 class _Algebra:

@@ -11,7 +11,7 @@ from gramfit.runtime.limits import Limits
 
 # One grammar, with R's precedence, serves both terms and the arithmetic inside them.
 _GRAMMAR = r"""
-    formula: or TILDE or
+    formula: or TILDE or (TILDE or)?
     ?expression: or
     ?or: and (OR and)*
     ?and: negation (AND negation)*
@@ -73,9 +73,14 @@ def _parser() -> lark.Lark:
 
 
 def parse(formula: str, limits: Limits) -> tuple[Node, Node]:
-    """Return the syntax trees of a formula's left and right sides, or refuse its syntax."""
-    left, _, right = _tree(formula, "formula", limits).children
-    return _node(left, 0, limits), _node(right, 0, limits)
+    """Return the syntax trees of a formula's left and right sides, or refuse its syntax.
+
+    A right side with a second ~ is a node of the kind `instrumented`, with what is on either side.
+    """
+    left, _, right, *more = (
+        _node(child, 0, limits) for child in _tree(formula, "formula", limits).children
+    )
+    return left, Node("instrumented", more[0].position, "", (right, more[1])) if more else right
 
 
 def parse_expression(text: str, limits: Limits) -> Node:

@@ -33,8 +33,8 @@ class Hypotheses:
     """Reads hypotheses about the terms of one model."""
 
     def __init__(self, names: Sequence[str], limits: Limits) -> None:
-        self._names, self._limits = names, limits
-        self._index = {name: index for index, name in reversed(list(enumerate(names)))}
+        self._names, self._limits = [name for name in names if name], limits
+        self._index = {name: index for index, name in reversed(list(enumerate(names))) if name}
         if "intercept" in self._index:
             for spelling in ("Intercept", "(Intercept)"):
                 self._index.setdefault(spelling, self._index["intercept"])

@@ -13,7 +13,7 @@ from gramfit.readers.cells.columns import ArrayColumn
 from gramfit.readers.cells.many import codes_of, dates_of, floats_of, is_iso, iso_dates, read_many
 from gramfit.readers.cells.meanings import CellError, Cells, as_cells, cells_meaning, spread_over
 from gramfit.readers.cells.spelling import Meaning
-from gramfit.table import Labels
+from gramfit.table import Labels, WholeLevels
 
 _types = pa.types
 _BINARY = (
@@ -88,6 +88,8 @@ class ArrowColumn:
         if _types.is_floating(distinct.type):
             inner = ArrowColumn(distinct).labels()
             return Labels(np.append(inner.codes, -1)[codes], inner.levels)
+        if _types.is_signed_integer(distinct.type) and not distinct.null_count:
+            return Labels(codes, WholeLevels(distinct.to_numpy().astype(np.int64)))
         return Labels(codes, self._as_text(distinct).to_pylist())
 
     def _encoded(self) -> tuple[Ints, Any]:

@@ -19,7 +19,7 @@ from gramfit.readers.cells.meanings import (
     spread_over,
 )
 from gramfit.readers.cells.spelling import Meaning
-from gramfit.table import Labels
+from gramfit.table import Labels, WholeLevels
 
 _SINGLE = {float, int, str, bool, type(None)}
 
@@ -79,6 +79,9 @@ class ArrayColumn:
         if len(distinct) and distinct[-1] != distinct[-1]:
             codes[codes == len(distinct) - 1] = -1
             distinct = distinct[:-1]
+        # From 1e15 on, a float is spelled with an exponent.
+        if np.abs(distinct * 1.0).max(initial=0) < 1e15 and (distinct == np.floor(distinct)).all():
+            return Labels(codes, WholeLevels(distinct.astype(np.int64)))
         return Labels(codes, [*map(number_label, distinct.tolist())])
 
     def text(self, row: int) -> str:

@@ -12,7 +12,7 @@ from gramfit.readers.cells.na_values import ListedAsMissing
 from gramfit.readers.cells.rules import CellRules
 from gramfit.readers.cells.spelling import MARKERS, Meaning
 from gramfit.readers.source import Frame
-from gramfit.table import Labels, level_key, respellings
+from gramfit.table import Labels, WholeLevels, level_key, respellings
 
 # This frame with its labels, and then each of those after it.
 Ahead = Callable[[], Iterator[tuple[Frame, Labels]]]
@@ -40,6 +40,9 @@ class LabelColumn:
         if frame.file != self._file:
             self._in_earlier_files = [*self._so_far]
             self._file, self._quoted = frame.file, None
+        if isinstance(spelled.levels, WholeLevels) and not self._listed and frame.file is None:
+            self._earlier = spelled.levels or self._earlier
+            return spelled
         labels = self._tidied(spelled)
         markers = {level for level in labels.levels if level.lower() in MARKERS}
         if markers and not self._holds_text(ahead):
