@@ -228,8 +228,8 @@ def _separation(design: Design, unbounded: Sequence[int], rows: int) -> Notice:
         [design.names[column] for column in design.order.tolist() if column in unbounded]
     )
     message = (
-        f"The terms {names} have no finite estimate, and are null: together they predict {rows:,} "
-        "rows exactly, so the likelihood rises without end. The rest is the limiting fit, which is "
+        f"There is no finite estimate of {names}, so that is null: {rows:,} rows can be predicted "
+        "exactly, and the likelihood rises without end. The rest is the limiting fit, which is "
         "that of the other rows. Join rare levels, remove a term, or add rows."
     )
     return Notice("separation", message)
@@ -241,6 +241,6 @@ def _overdispersion(pearson: float, df: float) -> list[Notice]:
     message = (
         f"The target varies {pearson / df:.3g} times as much as its family allows, so classical "
         f"errors are too small by a factor of about {math.sqrt(pearson / df):.2g}. standard_errors "
-        '"HC1" or "cluster" allows for that.'
+        '"HC1" or "cluster" allows for that, in a fit with no scheduler.'
     )
     return [Notice("overdispersed", message)]

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from gramfit.arrays import Ints
 from gramfit.design.blocks import DesignBlock
 from gramfit.design.levels import Levels, check_levels
@@ -61,8 +63,12 @@ class DesignData(NamedTuple):
         else:
             with closing(Spool[Strip]("strips")) as spool:
                 for strip in sorted_afresh():
-                    spool.add(strip, strip.rows.values.size + strip.size)
+                    spool.add(strip, _values_in(*strip.rows, *strip))
                 yield LocalStrips(spool.__iter__)
+
+
+def _values_in(*fields: Any) -> int:
+    return sum(field.size for field in fields if isinstance(field, np.ndarray))
 
 
 def design_data(
@@ -126,7 +132,7 @@ def summed_table(
         if (rows := selected.rows) is None:
             continue
         if spool is not None:
-            spool.add(selected, rows.values.size + rows.codes.size)
+            spool.add(selected, _values_in(*rows, *(own.codes for own in rows.keys.values())))
         if folds is not None:
             folds.add(sums[0], sums[1], keep=spool is not None)
         else:

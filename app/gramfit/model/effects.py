@@ -71,7 +71,7 @@ class WithinPart(NamedTuple):
 
     first_row: int
     block: DesignBlock
-    columns: Floats | None = None  # (summed columns, rows). None where nothing is absorbed
+    columns: Sequence[Floats] | None = None  # None where nothing is absorbed
 
 
 class Absorbed(NamedTuple):

@@ -1,5 +1,6 @@
 """The pass over a fit's rows for whatever needs their residuals: robust errors and diagnostics."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -19,8 +20,7 @@ from gramfit.model.selection import BLOCK_VALUES, RowRules
 from gramfit.model.validation import Validation, validation_of
 from gramfit.runtime.job import reserve
 from gramfit.runtime.threads import ordered_map
-from gramfit.solver.outer_products import rows_of_vectors
-from gramfit.solver.projection import Projection, Projector, project
+from gramfit.solver.projection import Projection, Projector
 from gramfit.stats.clusters import Clustered
 from gramfit.stats.diagnostics import NO_TESTS, ResidualTally, ResidualTests
 from gramfit.stats.inference import (
@@ -217,19 +217,17 @@ def _parts(fit: Fit, data: DesignData) -> Iterator[WithinPart]:
             yield part
             continue
         for rows in (slice(start, start + most) for start in range(0, size, most)):
-            columns = None if part.columns is None else part.columns[:, rows]
+            columns = None if part.columns is None else [own[rows] for own in part.columns]
             yield WithinPart(part.first_row, part_of(part.block, rows), columns)
 
 
-def _within(fit: Fit, projector: Projector, columns: Floats, observed: Floats) -> Projection:
-    """The columns are in the solver's origins and scales already."""
-    rows = rows_of_vectors(np.ascontiguousarray(columns), np.array([0, len(observed)]))
-    summary = np.zeros((len(projector.summary), len(columns)))
-    projection = project(projector._replace(summary=summary), rows, None, in_full=True)
-    projection.fitted[:] = (
-        np.ldexp(observed, -int(fit.solution.exponents[-1])) - projection.residuals[0]
-    )
-    return projection
+def _within(
+    fit: Fit, projector: Projector, columns: Sequence[Floats], observed: Floats
+) -> Projection:
+    """The columns are no better than float64, so neither need the arithmetic be."""
+    found = projector.combinations[0, :, : 2 + projector.rank].T @ np.array(columns)
+    fitted = observed * math.ldexp(1.0, -int(fit.solution.exponents[-1])) - found[1]
+    return Projection(fitted, found[1:2], found[2:], found[:0], found[:0])
 
 
 def _influence(fit: Fit, projector: Projector, part: WithinPart) -> Influence:

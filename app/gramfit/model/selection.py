@@ -104,7 +104,8 @@ def read(
         numbers, labels = numbers + rules.numbers, labels + rules.labels
     if spec.numbered:
         numbers = [name for name in numbers if name != ROW]
-    most = max(BLOCK_VALUES // len(spec.variables), FEWEST_ROWS)
+    # Each fold of a block is summed and merged by itself.
+    most = max(BLOCK_VALUES // len(spec.variables), FEWEST_ROWS * (3 if rules.folds else 1))
     listed = rules.weights if isinstance(rules.weights, np.ndarray) else None
     rows = 0
     for block in table.blocks(numbers, labels, spec.options.time_unit):

@@ -10,7 +10,7 @@ from gramfit.runtime.job import raise_if_cancelled, reserve
 from gramfit.table import Block, Blocks, Labels, Numbers, TimeUnit
 
 # Up to this many values are held in memory.
-HELD_VALUES = 2**23
+HELD_VALUES = 2**24
 
 
 class Spool[Item]:
@@ -24,10 +24,10 @@ class Spool[Item]:
         self._starts: list[int] = []
 
     def add(self, item: Item, values: int) -> None:
-        """Keep the next block, which has so many values."""
+        """Keep the next block, which has so many values of eight bytes in all its arrays."""
         self._values += values
         if self._values <= HELD_VALUES:
-            reserve(self._purpose, 24 * self._values)
+            reserve(self._purpose, 12 * self._values)
             self._held.append(item)
             return
         # The file has no name, so nothing but this object can ever write what is unpickled.
@@ -90,7 +90,7 @@ class Replayed:
                 yield _with_columns(block._replace(numbers=own, labels=labelled), numbers, labels)
             return
         for block in table.blocks(numbers, labels, time_unit):
-            values = block.size * (len(block.numbers) + len(block.labels))
+            values = 2 * block.size * (len(block.numbers) + len(block.labels))
             self._cells.add((block.numbers, block.labels), values)
             self._places.append(block._replace(numbers={}, labels={}))
             yield block

@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Iterator
-from functools import reduce
-from threading import Lock
+from functools import partial, reduce
 
 import numpy as np
 
 from gramfit.arrays import Floats, Mask, Places
 from gramfit.design.blocks import part_of, with_own_levels
-from gramfit.design.columns import fill_summed
+from gramfit.design.columns import summed_column
 from gramfit.design.runs import arrange
 from gramfit.errors import GramfitError
 from gramfit.model.design_data import DesignData
@@ -19,9 +18,9 @@ from gramfit.model.reweighting import not_converged
 from gramfit.model.summing import Sums, merged, sums_of
 from gramfit.runtime.job import reserve
 from gramfit.runtime.limits import Work
-from gramfit.runtime.threads import ordered_map
+from gramfit.runtime.threads import Task, ordered_map
 from gramfit.solver import double_double as dd
-from gramfit.solver.absorbing import Absorber, UnsettledError, singletons
+from gramfit.solver.absorbing import Absorber, UnsettledError, rows_by_level, singletons
 from gramfit.solver.outer_products import add_vectors, empty_sums
 from gramfit.solver.projection import residuals_of
 from gramfit.stats.numbering import Partitions
@@ -29,6 +28,8 @@ from gramfit.table import Labels, WholeLevels
 
 # For each row and effect: its codes and cells. For each level: its sums and a search's vectors.
 _EFFECT_BYTES, _LEVEL_BYTES = 40, 250
+# Threads cost more than they save on so few.
+_FEW_ROWS = 20_000
 _REMEDY = "The effects are linked by very few rows. Absorb fewer, or join rare levels."
 
 
@@ -37,22 +38,17 @@ class Within:
 
     def __init__(self, data: DesignData) -> None:
         self._data, self._effects = data, data.spec.effects
-        self._work, self._lock = Work(data.limits, _REMEDY), Lock()
+        self._spend = Work(data.limits, _REMEDY).spend
         self._partitions = Partitions(self._effects)
         self._gone: Mask | None = None
         self.sums, self.singletons = data.sums, 0
         self._number_levels()
-        self._absorber = Absorber(self._codes, self._sizes, self._weights, self._spend)
         self._columns, self.floors = self._absorbed()
 
     @property
     def levels(self) -> tuple[int, ...]:
         """Return how many levels each effect has, in the formula's order."""
         return tuple(map(len, self._numbers))
-
-    def _spend(self, steps: int) -> None:
-        with self._lock:
-            self._work.spend(steps)
 
     def _number_levels(self) -> None:
         """Number the levels in turn, with those of the largest effect first."""
@@ -66,12 +62,12 @@ class Within:
         codes, self._weights = np.concatenate(found, axis=1), np.concatenate(weights)
         sizes = [self._partitions.count(effect) for effect in self._effects]
         reserve("levels", _LEVEL_BYTES * sum(sizes))
-        occurrences = [np.bincount(own, minlength=n) for own, n in zip(codes, sizes, strict=True)]
+        occurrences = list(map(rows_by_level, codes, sizes, strict=True))
         if any((own == 1).any() for own in occurrences):
             gone = singletons(codes + _starts(sizes)[:, None], np.concatenate(counts), sum(sizes))
             self._drop(gone)
             codes = codes.compress(~gone, axis=1)
-            occurrences = [np.bincount(own) for own in codes]
+            occurrences = list(map(rows_by_level, codes, sizes, strict=True))
         self._numbers = [np.flatnonzero(own) for own in occurrences]
         self._order = np.argsort([-count for count in self.levels], kind="stable").tolist()
         self._sizes = [self.levels[effect] for effect in self._order]
@@ -116,22 +112,27 @@ class Within:
                 span = slice(kept, kept := kept + block.values.shape[1])
                 yield span, WithinPart(selected.first_row, block)
 
-    def _absorbed(self) -> tuple[Floats, Floats]:
+    def _absorbed(self) -> tuple[list[Floats], Floats]:
         (levels, layout, moments), rows = self.sums, self._codes.shape[1]
         reserve("within", 8 * rows * (len(layout.keys) + 4))
-        columns = np.empty((len(layout.keys), rows))
+        varying = [index for index, key in enumerate(layout.keys) if key != ((), ())]
+        columns = [np.broadcast_to(0.0, rows)] * len(layout.keys)
+        for index in varying:
+            columns[index] = np.empty(rows)
 
         def fill(placed: tuple[slice, WithinPart]) -> None:
-            fill_summed(columns[:, placed[0]], layout, levels, moments.summary, placed[1].block)
+            for index in varying:
+                columns[index][placed[0]] = summed_column(
+                    layout, levels, moments.summary, placed[1].block, index
+                )
 
-        def floor(column: int) -> float:
-            if layout.keys[column] == ((), ()):
-                columns[column] = 0.0
-                return 0.0
-            return self._absorb(columns[column])[1]
-
+        make = partial(Absorber, self._codes, self._sizes, self._weights, self._spend)
+        absorber = Task(make).result if rows > _FEW_ROWS else make
         list(ordered_map(fill, self._blocks()))
-        return columns, np.array(list(ordered_map(floor, range(len(columns) - 1, -1, -1)))[::-1])
+        self._absorber, floors = absorber(), np.zeros(len(columns))
+        each = ordered_map if rows > _FEW_ROWS else map
+        floors[varying] = [error for _, error in each(self._absorb, (columns[k] for k in varying))]
+        return columns, floors
 
     def _absorb(self, column: Floats) -> tuple[Floats, float]:
         try:
@@ -144,12 +145,15 @@ class Within:
 
         So the constant stays a column, and every change of basis holds as it is.
         """
-        (_, layout, moments), (size, rows) = self.sums, self._columns.shape
+        (_, layout, moments), size, rows = self.sums, len(self._columns), self._codes.shape[1]
         self._spend(rows * size**2 // 8)
         step = 2**18 // size + 512
 
         def summed(start: int) -> Floats:
-            sums, some = empty_sums(size), self._columns[:, start : start + step]
+            sums, some = (
+                empty_sums(size),
+                np.array([own[start : start + step] for own in self._columns]),
+            )
             weights = self._weights[start : start + step]
             add_vectors(sums, some * np.sqrt(weights) if len(weights) else some)
             return sums
@@ -175,7 +179,7 @@ class Within:
                 for name, (at, levels) in single.items()
             }
             block = block._replace(keys={**block.keys, **keys})
-            yield WithinPart(first_row, block, self._columns[:, span])
+            yield WithinPart(first_row, block, [own[span] for own in self._columns])
 
     def is_nested(self, effect: int, column: str) -> bool:
         """Say whether each of an effect's levels lies within one cluster of a column."""

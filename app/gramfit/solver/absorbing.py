@@ -203,6 +203,15 @@ def _cells_of(
 
 
 @kernel
+def rows_by_level(codes: Places, size: int) -> Ints:
+    """Count each level's rows, as `np.bincount` would only after widening the codes."""
+    counts = np.zeros(size, np.int64)
+    for code in codes:
+        counts[code] += 1
+    return counts
+
+
+@kernel
 def singletons(codes: Places, counts: Floats, size: int) -> Mask:
     """Say which rows are alone in some level, or come to be once those are gone.
 

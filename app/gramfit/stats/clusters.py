@@ -48,6 +48,7 @@ class Clustered:
         # After a cluster's totals comes 1 if it has any row.
         self._totals = [np.zeros((0, len(solution.kept) + 1)) for _ in self._ways]
         self._witnesses = np.tile(_UNSEEN, (len(columns), len(terms), 1))
+        self._witnesses[:, [term in ("", "intercept") for term in terms], _NOT_FIRST:] = 1.0
         self.notices: list[Notice] = []
 
     def add(self, influence: Influence) -> None:

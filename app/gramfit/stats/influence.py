@@ -48,17 +48,19 @@ def influence_of(
 ) -> Influence:
     """Return the residuals and leverage of rows that have been projected on a solution.
 
-    `given` is their left side and their own weights.
+    `given` is their left side and their own weights. A projection with no lengths has no leverage.
     """
-    factor = solution.factor
-    residuals, leverage, one_minus_leverage, without = _measures(
-        projection.residuals,
-        projection.squared_lengths,
-        weights,
-        (factor.pivots[0, RESPONSE], factor.pivots[1, RESPONSE]),
-        factor.tolerances[RESPONSE],
-        (SUM_ERROR * solution.amplification) ** 2,
-    )
+    factor, residuals = solution.factor, projection.residuals[0]
+    leverage = one_minus_leverage = without = np.broadcast_to(np.nan, len(residuals))
+    if len(projection.squared_lengths):
+        residuals, leverage, one_minus_leverage, without = _measures(
+            projection.residuals,
+            projection.squared_lengths,
+            weights,
+            (factor.pivots[0, RESPONSE], factor.pivots[1, RESPONSE]),
+            factor.tolerances[RESPONSE],
+            (SUM_ERROR * solution.amplification) ** 2,
+        )
     if solution.squares.perfect:
         residuals[:] = 0.0
     directions, fitted = projection.directions, projection.fitted

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from gramfit.arrays import Floats, Ints
-from gramfit.readers.cells.columns import ArrayColumn
+from gramfit.readers.cells.columns import ArrayColumn, close_together
 from gramfit.readers.cells.many import codes_of, dates_of, floats_of, is_iso, iso_dates, read_many
 from gramfit.readers.cells.meanings import CellError, Cells, as_cells, cells_meaning, spread_over
 from gramfit.readers.cells.spelling import Meaning
@@ -84,6 +84,9 @@ class ArrowColumn:
     def _labels(self) -> Labels:
         if _types.is_floating(self._values.type) or _types.is_null(self._values.type):
             return ArrayColumn(floats_of(self._values)).labels()
+        is_whole = _types.is_integer(self._values.type) and not self._values.null_count
+        if is_whole and (labels := close_together(self._values.to_numpy())) is not None:
+            return labels
         codes, distinct = self._encoded()
         if _types.is_floating(distinct.type):
             inner = ArrowColumn(distinct).labels()

@@ -22,6 +22,9 @@ from gramfit.readers.cells.spelling import Meaning
 from gramfit.table import Labels, WholeLevels
 
 _SINGLE = {float, int, str, bool, type(None)}
+# Whole numbers below this are spelled alike as integers and as floats.
+_PLAIN = 1e15
+_MANY_ROWS = 1000
 
 
 class Column(Protocol):
@@ -58,6 +61,25 @@ def _refuse_rounded(values: Floats) -> None:
         raise CellError(int(rounded.argmax()), problem)
 
 
+def close_together(values: NDArray[Any]) -> Labels | None:
+    """Label whole numbers of a narrow range by a table of that range. Return None for any other."""
+    if len(values) < _MANY_ROWS:
+        return None
+    least, greatest = values.min().item(), values.max().item()
+    if not (greatest - least < 2 * len(values) and -_PLAIN < least <= greatest < _PLAIN):
+        return None
+    places = values.astype(np.int64)
+    if values.dtype.kind == "f" and (places != values).any():
+        return None
+    places -= int(least)
+    occurs = np.zeros(int(greatest - least) + 1, np.bool_)
+    occurs[places] = True
+    distinct, codes = np.flatnonzero(occurs), np.empty(len(occurs), np.int64)
+    codes[distinct] = np.arange(len(distinct))
+    is_full = len(distinct) == len(occurs)
+    return Labels(places if is_full else codes.take(places), WholeLevels(distinct + int(least)))
+
+
 class ArrayColumn:
     """Holds whole numbers, or floats with NaN for missing."""
 
@@ -75,12 +97,16 @@ class ArrayColumn:
         values = self._values
         if values.dtype.kind == "f":
             _refuse_rounded(values)
+        if (labels := close_together(values)) is not None:
+            return labels
         distinct, codes = np.unique(values, return_inverse=True)
         if len(distinct) and distinct[-1] != distinct[-1]:
             codes[codes == len(distinct) - 1] = -1
             distinct = distinct[:-1]
-        # From 1e15 on, a float is spelled with an exponent.
-        if np.abs(distinct * 1.0).max(initial=0) < 1e15 and (distinct == np.floor(distinct)).all():
+        if (
+            np.abs(distinct * 1.0).max(initial=0) < _PLAIN
+            and (distinct == np.floor(distinct)).all()
+        ):
             return Labels(codes, WholeLevels(distinct.astype(np.int64)))
         return Labels(codes, [*map(number_label, distinct.tolist())])
 
