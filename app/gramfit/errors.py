@@ -46,6 +46,7 @@ WarningCode = Literal[
     "covariance_repaired",
     "weak_instruments",
     "at_bound",
+    "path_end",
     "not_comparable",
     "unknown_level",
     "undefined",

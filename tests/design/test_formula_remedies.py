@@ -100,7 +100,7 @@ SIZES = [
     ),
     rewritten("Use fewer terms", "y ~ x + z + high", "y ~ x + z", XZ, max_columns=3),
     rewritten("group them", "y ~ C(id)", "y ~ g", fits(*dummies(G)), max_columns=9),
-    rewritten("or leave it out", "y ~ x + C(id)", "y ~ x", max_columns=9),
+    rewritten("leave it out", "y ~ x + C(id)", "y ~ x", max_columns=9),
     rewritten(
         "Cross fewer terms",
         "y ~ x*z*high*g*t",

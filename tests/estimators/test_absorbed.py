@@ -8,6 +8,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from gramfit.reporting.model_document import checksum_of
+from gramfit.reporting.tables import groups_table
 from gramfit.runtime.limits import Limits
 from tests.stats.test_against_statsmodels import seeds, table
 from tests.support.calls import (
@@ -231,3 +232,11 @@ def test_the_search_counts_against_the_work_limit():
     content, limits = as_csv(panel(8).to_dict("list")), Limits(max_solve_work=50_000)
     error = refusal(fit_file, content, formula="y ~ a | firm + year", limits=limits)
     assert error.code == "too_large"
+
+
+def test_effects_alone_are_a_model():
+    frame = panel(9)
+    reply = groups(columns=frame.to_dict("list"), formula="y ~ 1 | desk", group_by="h")
+    wanted = [smf.ols("y ~ desk", own).fit().rsquared for _, own in frame.groupby("h", sort=False)]
+    assert_digits(groups_table(reply)["r_squared"], wanted, 12)
+    assert reply["groups"][0]["fit"]["equation"] == "y = effect(desk)"

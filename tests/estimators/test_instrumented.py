@@ -114,7 +114,7 @@ def test_weak_instruments_warn():
         ("y ~ a | firm | price ~ sin(firm)", "too few instruments"),
         ("y ~ a + price | price ~ z", "one role"),
         ("y ~ a | price ~ price", "one role"),
-        ("y ~ price ~ z", "For instruments"),
+        ("y ~ price ~ z", "with instruments"),
         ("y ~ a | firm | year | price ~ z", "too many parts"),
         ("y ~ a | price ~ .", "a dot"),
         ("y ~ a | log(firm)", "effects to absorb"),
@@ -123,3 +123,11 @@ def test_weak_instruments_warn():
 def test_refusals(formula, words):
     error = refusal(of, market(3), formula)
     assert (error.code, words in error.detail) == ("invalid_formula", True)
+
+
+def test_instruments_that_move_two_terms_alike_are_weak():
+    frame = market(4)
+    reply = of(frame.assign(q=frame.price + frame.b / 2), "y ~ a | price + q ~ z + tax")
+    assert min(stage["f"] for stage in reply["first_stage"]) > 10
+    assert codes(reply) == ["weak_instruments"]
+    assert codes(of(frame, "y ~ a | price + q ~ z + tax")) == []

@@ -10,7 +10,7 @@ from scipy import special
 
 from tests.estimators.test_absorbed import of
 from tests.stats.test_against_statsmodels import seeds, table
-from tests.support.calls import codes, field, fit, merge, predict, refusal, update
+from tests.support.calls import codes, field, fit, groups, merge, predict, refusal, update
 from tests.support.digits import assert_digits, assert_same
 from tests.support.exact import dot, inverse
 
@@ -221,3 +221,57 @@ def test_twins_and_constants_share_no_more_than_one_would_have():
 )
 def test_what_does_not_combine_is_refused_by_name(options, option):
     assert refusal(of, table(6), "y ~ a + b", **options).place["option"] == option
+
+
+def test_a_fit_that_is_worse_than_the_mean_has_its_equation():
+    assert (
+        fit(x=[1, 2, 3, 4, 5], y=[1, 2, 3, 4, 6], bounds={"x": [5, 6]})["equation"]
+        == "y = -11.8 + 5*x"
+    )
+
+
+@pytest.mark.parametrize(
+    ("family", "formula", "penalty"),
+    [
+        ("binomial", "I(c > 99) ~ a", 0.01),
+        ("poisson", "I(c > 99) ~ a", 0.01),
+        ("binomial", "I(a + b > 0) ~ a + b", 0),
+        ("poisson", 'I((g != "p") * (a > 0)) ~ g', 0),
+    ],
+)
+def test_an_estimate_that_no_penalty_keeps_finite_is_refused(family, formula, penalty):
+    assert refusal(of, table(7), formula, family=family, penalty=penalty).code == "not_converged"
+
+
+@pytest.mark.parametrize("l1_ratio", [1, 0])
+def test_cross_validation_reaches_a_clear_signal(l1_ratio):
+    frame = table(8, 900)
+    reply = of(frame, "y ~ a + b", penalty="cv", l1_ratio=l1_ratio)
+    assert_digits(field(reply, "estimate"), field(of(frame, "y ~ a + b"), "estimate"), 1)
+    assert codes(reply) == ["undefined"]
+
+
+def test_the_choice_of_penalty_is_the_same_in_any_units():
+    plain, huge = (
+        of(table(8).assign(y=table(8).y * k), "y ~ a + c", penalty="cv") for k in (1, 1e200)
+    )
+    assert_digits(field(huge, "estimate"), np.array(field(plain, "estimate")) * 1e200, 11)
+
+
+def test_a_path_that_ends_too_soon_says_so():
+    frame = table(8).assign(y=lambda f: f.y + 1e4 * f.b)
+    assert "path_end" in codes(of(frame, "y ~ a + b", penalty="cv"))
+
+
+def test_each_group_goes_on_with_its_own_penalty():
+    columns = table(9).to_dict("list")
+    found = groups(
+        columns=columns, formula="y ~ a + c", group_by="h", penalty="cv", include=["model"]
+    )["groups"]
+    models = [{"key": own["key"], "model": own["fit"]["model"]} for own in found]
+    assert predict(models=models, columns=columns)["score"]["n"] == 90
+    for before, after in zip(found, update(models=models, columns=columns)["groups"], strict=True):
+        assert_digits(field(after["fit"], "estimate"), field(before["fit"], "estimate"), 11)
+    parts = [own["model"] for own in models]
+    assert "differ in their penalty" in refusal(merge, models=parts).detail
+    assert merge(models=parts, penalty=0.1)["penalty"]["value"] == 0.1

@@ -141,7 +141,8 @@ def test_nesting_is_a_matter_of_the_columns(smaller, larger, nested):
     columns, texts = table(4).to_dict("list"), [f"y ~ {smaller}", f"y ~ {larger}"]
     reply = compare(columns=columns, formulas=texts)
     if not nested:
-        assert (reply["models"][1]["f"], codes(reply)) == (None, ["undefined"])
+        assert (reply["models"][1]["f"], codes(reply)[0]) == (None, "undefined")
+        assert ("not_comparable" in codes(reply)) == (smaller == "offset(b)" or larger[0] == "0")
         return
     few, many = (fit(columns=columns, formula=text)["statistics"] for text in texts)
     squares = [own["residual_std_error"] ** 2 * own["df_residual"] for own in (few, many)]

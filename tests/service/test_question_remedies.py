@@ -121,7 +121,7 @@ HYPOTHESES = [
     restated("contradict each other. Remove one", "x = 0, x = 1", "x = 1"),
     restated("multiplied only by a number", "x * z = 1", "2 * z = 1"),
     restated("The terms are", "w = 0", "z = 0"),
-    restated("Did you mean 'g[west]'?", "g[wst] = 0", "g[west] = 0", "g[T.west] = 0", "y ~ x + g"),
+    restated("'g[north]', 'g[west]'", "g[wst] = 0", "g[west] = 0", "g[T.west] = 0", "y ~ x + g"),
     restated(
         "its coefficient is 0", "g[west] = g[east]", "g[west] = 0", "g[T.west] = 0", "y ~ x + g"
     ),

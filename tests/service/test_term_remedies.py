@@ -236,10 +236,10 @@ WEIGHTS = [
         errors(**CLUSTERED),
     ),
     Remedy(
-        "another column, or use HC3",
+        "another column, or use HC1",
         line(standard_errors="cluster", cluster="one"),
-        {"standard_errors": "HC3", "cluster": None},
-        errors(cov_type="HC3"),
+        {"standard_errors": "HC1", "cluster": None},
+        errors(cov_type="HC1"),
     ),
 ]
 

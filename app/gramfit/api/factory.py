@@ -12,7 +12,7 @@ from gramfit.settings import Settings
 from gramfit.version import __version__
 
 _DESCRIPTION = """
-Linear regression, with a rank and conditioning check. The normal equations are summed and solved
+Regression, with a rank and conditioning check. The normal equations are summed and solved
 to about 30 digits, so timestamps, mixed units and nearly dependent columns come out right.
 
 The service keeps no state. Every error is an RFC 9457 problem document with a stable `code`.

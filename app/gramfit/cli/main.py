@@ -52,7 +52,7 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"max_content_width": 100})
 @click.version_option(__version__, message="gramfit %(version)s")
 def cli() -> None:
-    """Linear regression, right to the last digits."""
+    """Regression, right to the last digits."""
 
 
 @cli.command(

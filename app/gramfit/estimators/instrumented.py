@@ -1,4 +1,4 @@
-"""Two-stage least squares. The conventions are fixest's.
+"""Two-stage least squares. Its estimates and errors are fixest's.
 
 It is least squares on the columns' projections on the instruments. The sums of those follow from
 the sums of the columns themselves, so no row is needed.
@@ -62,27 +62,29 @@ def two_stage(data: DesignData, floors: Floats) -> Fit:
     exogenous = len(data.spec.terms) - data.spec.instrumented
     included = sum(first.coding.columns[column].term < exogenous for column in instruments.kept)
 
-    def stage(column: int) -> Stage:
-        own = dd.transpose(raw[:, column : column + 1])
-        estimates = dd.matrix_product(coordinates, own)
-        residual = dd.plus_multiple(own, -1.0, dd.matrix_product(directions, estimates))
-        product = dd.matrix_product(
-            dd.transpose(residual), dd.matrix_product(moments.sums, residual)
-        )
-        squares = product[0].item()
-        return Stage(
+    columns = [
+        k
+        for k in design.order.tolist()
+        if design.coding.columns[k].term >= exogenous and k in plain.kept
+    ]
+    instrumented = dd.transpose(raw[:, columns])
+    estimates = dd.matrix_product(coordinates, instrumented)
+    residuals = dd.plus_multiple(instrumented, -1.0, dd.matrix_product(directions, estimates))
+    products = dd.matrix_product(
+        dd.transpose(residuals), dd.matrix_product(moments.sums, residuals)
+    )[0]
+    stages = tuple(
+        Stage(
             design.names[column],
             first,
             instruments._replace(squares=instruments.squares._replace(perfect=False)),
-            _with_residual(along, residual),
-            estimates[0, included:, 0],
-            squares if squares > SUM_ERROR**2 * plain.raw_gram[column, column] else 0.0,
+            _with_residual(along, residuals[:, :, at : at + 1]),
+            estimates[0, included:, at],
+            products.item(at, at)
+            * bool(products[at, at] > SUM_ERROR**2 * plain.raw_gram[column, column]),
+            products[at],
         )
-
-    stages = tuple(
-        stage(column)
-        for column in design.order.tolist()
-        if design.coding.columns[column].term >= exogenous and column in plain.kept
+        for at, column in enumerate(columns)
     )
     return Fit(
         design,

@@ -27,15 +27,21 @@ from gramfit.stats.fit_statistics import FitStatistics
 from gramfit.stats.inference import NO_COVARIANCE
 
 PATH_LENGTH = 100
-_LEAST_SHARE = 1e-3
+_LEAST_SHARE, _LEAST_RIDGE_SHARE = 1e-3, 1e-7
+_STILL_FALLING = 0.98
 # With less of the lasso than this, the path starts where it would with this much.
 _LEAST_L1_RATIO = 1e-3
 # In the solver's units, no gradient comes near this.
 _OVERWHELMING = 1e150
-BIASED = Notice(
+_BIASED = Notice(
     "undefined",
     "A penalised fit is biased on purpose, so its errors, tests, intervals and likelihood are "
     "null.",
+)
+_PATH_END = Notice(
+    "path_end",
+    "The cross-validated error was still falling at the least penalty that was tried, so this fit "
+    "may be shrunk too much. Give a smaller penalty as a number, or set standardize to true.",
 )
 
 
@@ -100,7 +106,10 @@ class Penalised(Estimator):
         if self.penalty == "cv":
             errors = self._errors(problem, data, penalties)
         betas = self.along(objective, weights, penalties)
-        chosen = self.chosen(penalties, errors)
+        chosen, notices = self.chosen(penalties, errors), notices_of(errors)
+        if errors is not None:
+            with np.errstate(over="ignore"):
+                errors = np.ldexp(errors, 2 * problem.exponent)
         fit = Fit(
             design,
             moments,
@@ -109,7 +118,7 @@ class Penalised(Estimator):
             FitStatistics(moments.n, len(plain.kept), tested=0),
             plain,
             plain,
-            (BIASED,),
+            notices,
             path=path_of(problem, moments, penalties, betas, errors, chosen),
         )
         squares = squares_left(design, projector_for(fit), moments, plain)
@@ -143,7 +152,9 @@ class Penalised(Estimator):
         )
         pulls = (np.abs(gradient) * can_grow)[penalised] / weights.lasso[penalised]
         largest = pulls.max(initial=0.0) / max(self.l1_ratio, _LEAST_L1_RATIO)
-        grid: Floats = largest * np.geomspace(1, _LEAST_SHARE, PATH_LENGTH)
+        grid: Floats = largest * np.geomspace(
+            1, _LEAST_SHARE if self.l1_ratio else _LEAST_RIDGE_SHARE, PATH_LENGTH
+        )
         return grid if self.penalty == "cv" else np.union1d(grid, [self.penalty])[::-1]
 
     def along(self, objective: Objective, weights: Weights, penalties: Floats) -> list[Floats]:
@@ -169,8 +180,17 @@ class Penalised(Estimator):
 
         squares = sum(ordered_map(errors, zip(grams, without_each(grams), spreads, strict=True)))
         total = spreads_of(problem, moments, moments)[0, -1, -1]
-        with np.errstate(over="ignore"):
-            return np.asarray(np.ldexp(np.maximum(squares, 0) / total, 2 * problem.exponent))
+        return np.asarray(np.maximum(squares, 0) / total)
+
+
+def notices_of(errors: Floats | None) -> tuple[Notice, ...]:
+    """Say that there is no inference, and whether cross-validation wanted a smaller penalty."""
+    is_falling = errors is not None and errors[-1] < _STILL_FALLING * errors[-10]
+    return (
+        (_BIASED, _PATH_END)
+        if is_falling and errors is not None and errors[-1] == errors.min()
+        else (_BIASED,)
+    )
 
 
 def spreads_of(problem: RawProblem, whole: Moments, part: Moments) -> Floats:

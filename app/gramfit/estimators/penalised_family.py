@@ -15,9 +15,9 @@ from gramfit.estimators.constrained import RawProblem
 from gramfit.estimators.generalised import Generalised, last_moments, null_model, working_block
 from gramfit.estimators.likelihood import MOST_ITERATIONS, Likelihood
 from gramfit.estimators.penalised import (
-    BIASED,
     Penalised,
     folds_of,
+    notices_of,
     path_of,
     spreads_of,
     without_each,
@@ -39,6 +39,7 @@ from gramfit.stats.inference import NO_COVARIANCE
 # Of the last step in η. What is then left is about its square.
 _ON_THE_PATH, _AT_THE_END = 1e-4, 1e-9
 _MOST_HALVINGS = 60
+_MANY, _LONG = 20, 0.01
 
 
 class _Deviance:
@@ -66,8 +67,8 @@ class _Deviance:
         return self._problem.coefficients(self.scored.moments, beta).working
 
     def minimum(self, lasso: Floats, ridge: Floats) -> Floats:
-        steps = self._steps
-        for _ in range(MOST_ITERATIONS):
+        steps, last = self._steps, 0.0
+        for iteration in range(MOST_ITERATIONS):
             self.iterations += 1
             proposed = self._solver.solve(self._gram, lasso, ridge)
             size = math.inf
@@ -76,11 +77,15 @@ class _Deviance:
                     dd.plus_multiple(self.working(proposed), -1.0, self.working(self._beta))
                 )
             if size <= self.tolerance:
+                # Steps that never shrank have only run into the rounding of the weights.
+                if iteration >= _MANY and last > _LONG:
+                    break
                 return proposed
+            last = size
             self._descend(proposed, lasso, ridge, size)
         raise not_converged(
-            f"the likelihood was still rising after {MOST_ITERATIONS} steps",
-            "Raise the penalty, and check that the target varies in every fold.",
+            "the likelihood rises without end, since some rows can be predicted exactly",
+            "Raise the penalty, and check that the target varies, with cv in every fold.",
         )
 
     def _descend(self, proposed: Floats, lasso: Floats, ridge: Floats, size: float) -> None:
@@ -160,7 +165,7 @@ class PenalisedFamily(Penalised):
             FitStatistics(moments.n, len(plain.kept), tested=0),
             solution,
             plain,
-            (BIASED,),
+            notices_of(errors),
             Particulars(statistics, moments, verdict.OF_THE_DESIGN, family, working),
             path=path_of(problem, last.moments, penalties, betas, errors, chosen),
         )

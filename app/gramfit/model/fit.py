@@ -51,6 +51,7 @@ class Stage(NamedTuple):
     scorer: Projector  # whose residual is this column's
     estimates: Floats  # along the last directions, which the excluded instruments add
     squares: float  # of its residuals
+    products: Floats  # of those with the residuals of each stage
 
 
 class Path(NamedTuple):

@@ -30,7 +30,10 @@ from gramfit.table import Labels, WholeLevels
 _EFFECT_BYTES, _LEVEL_BYTES = 40, 250
 # Threads cost more than they save on so few.
 _FEW_ROWS = 20_000
-_REMEDY = "The effects are linked by very few rows. Absorb fewer, or join rare levels."
+_REMEDY = (
+    "The effects are linked by very few rows, or by rows of very little weight. Absorb fewer, join "
+    "rare levels, or even out the weights."
+)
 
 
 class Within:
@@ -85,7 +88,7 @@ class Within:
         if gone.all():
             detail = (
                 "No row is left to fit: each is a singleton, which its effects fit exactly. Absorb "
-                "a column whose levels have several rows."
+                "a column whose levels have several rows. For instruments, write y ~ a | x ~ z."
             )
             raise GramfitError("no_rows", detail, option="formula")
         spec, limits = self._data.spec, self._data.limits

@@ -55,6 +55,10 @@ def report(result: Examined, confidence: float, notices: list[Notice]) -> reply.
     columns, basis, intercept = design.layout.columns, design.coding.basis, design.spec.intercept
     verdict = verdict_on(fit.rank_check, columns, basis, fit.checked, intercept, True)
     findings = verdict.findings if fit.own is None else verdict.findings & fit.own.findings
+    if fit.path is not None:  # which is the remedy that this would name
+        findings &= ~found.ILL_CONDITIONED
+    if fit.absorbed is not None and fit.statistics.r_squared > 0:  # the effects alone explain it
+        findings &= ~found.CONSTANT_TARGET
     if fit.absorbed is not None and not fit.df_residual:
         findings = findings & ~ABOUT_INFERENCE | found.NO_RESIDUAL_DF
     if fit.covariance.kind is None or (

@@ -49,11 +49,11 @@ def targets_table(document: Mapping[str, Any]) -> Columns:
 
 
 def groups_table(document: Mapping[str, Any]) -> Columns:
-    """Return a row for each coefficient of each group, or one with the error of a group."""
+    """Return a row for each coefficient of each group, or one row for a group that has none."""
     rows = [
         (group, coefficient)
         for group in document["groups"]
-        for coefficient in (group["fit"]["coefficients"] if "fit" in group else [{}])
+        for coefficient in ("fit" in group and group["fit"]["coefficients"]) or [{}]
     ]
     fits = [group.get("fit") for group, _ in rows]
     own: dict[str, Any] = {

@@ -28,6 +28,7 @@ def add_particulars(document: reply.FitReply, result: Examined) -> list[Notice]:
         document["conditioning"]["columns"] -= 1
         for effect in effects:
             document["equation"] += f" + effect({', '.join(map(formula_name, effect))})"
+        document["equation"] = document["equation"].replace(" = 0 + effect(", " = effect(", 1)
     if fit.path is not None:
         document["penalty"] = _penalty(fit, fit.path)
     if not fit.design.spec.instruments:
@@ -37,7 +38,27 @@ def add_particulars(document: reply.FitReply, result: Examined) -> list[Notice]:
     document["first_stage"] = [
         {"term": term, "f": f, "df": df, "p_value": p} for term, f, df, p in result.first_stages
     ]
-    return _strength_notices(result.first_stages)
+    return _strength_notices(result.first_stages) or _joint_strength_notices(fit)
+
+
+def _joint_strength_notices(fit: Fit) -> list[Notice]:
+    """Cragg and Donald's statistic is the classical F of the weakest combination of the terms."""
+    if len(fit.stages) < 2:
+        return []
+    estimates = np.array([stage.estimates for stage in fit.stages])
+    lengths = np.linalg.norm(estimates, axis=1)
+    inverse = np.linalg.pinv(estimates / lengths[:, None], rtol=0)
+    products = np.array([stage.products for stage in fit.stages]) / np.outer(lengths, lengths)
+    unexplained = np.linalg.eigvalsh(inverse @ products @ inverse.T)[-1]
+    spare = estimates.shape[1] - len(estimates)
+    if fit.df_residual - spare >= _WEAK * (spare + 1) * unexplained:
+        return []
+    message = (
+        f"The instruments move each of {listed([stage.term for stage in fit.stages])}, but hardly "
+        f"tell them apart: some combination of those has a first-stage F under {_WEAK:g}. The "
+        "tests cannot be trusted. Add an instrument that moves them differently."
+    )
+    return [Notice("weak_instruments", message)]
 
 
 def _penalty(fit: Fit, path: Path) -> wide_replies.Penalty:
@@ -65,7 +86,7 @@ def _strength_notices(stages: tuple[FirstStage, ...]) -> list[Notice]:
     if unknown := [stage.term for stage in stages if math.isnan(stage.f)]:
         message = (
             f"The first stage's F of {listed(unknown)} is null: the instruments fit it exactly, or "
-            "their robust covariance is singular, as it is with fewer clusters than instruments."
+            "their robust covariance is singular, as with few clusters or after a repair."
         )
         notices.append(Notice("undefined", message))
     return notices

@@ -146,7 +146,11 @@ ESTIMATORS = (
         lacks=_OF_LEAST_SQUARES
         | _NO_INFERENCE
         | _NO_SCATTER
-        | {"standard_errors": "standard errors", "covariance": "covariance"},
+        | {
+            "standard_errors": "standard errors",
+            "covariance": "covariance",
+            "confidence": "intervals",
+        },
         takes=(FamilyOptions, BoundsOptions),
     ),
     EstimatorRow(
@@ -220,7 +224,12 @@ def estimator_of(
     row, option = chosen[0]
     groups = (row.options, *row.takes)
     for other in (name for its_row, name in chosen if its_row.options not in groups):
-        raise conflict(other, f"{option} and {other} choose different estimators. Drop one.")
+        remedy = (
+            "Add a penalty, which may be 0, or drop one."
+            if (option, other) == ("bounds", "family")
+            else "Drop one."
+        )
+        raise conflict(other, f"{option} and {other} choose different estimators. {remedy}")
     for name in sorted(row.lacks.keys() & asked.keys()):
         detail = f"{row.title} has no {row.lacks[name]}. Drop {option} or {name}."
         raise conflict(asked[name], detail)

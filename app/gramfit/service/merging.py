@@ -10,13 +10,16 @@ from gramfit.runtime.limits import Limits
 from gramfit.schemas.option_table import MergeOptions
 from gramfit.schemas.reply import FitReply
 from gramfit.service.fitting import check_size, full_reply
-from gramfit.service.saved import continued_plan, opened_alike
+from gramfit.service.saved import continued_plan, opened_alike, with_penalty_of
 
 
 def merge(options: MergeOptions, limits: Limits) -> FitReply:
     """Answer /v1/merge."""
     parts = opened_alike(options.models, limits)
-    plan, total = continued_plan(parts, options, limits), parts[0].sums
+    plan, total = (
+        with_penalty_of(continued_plan(parts, options, limits), parts, options),
+        parts[0].sums,
+    )
     for index, part in enumerate(parts[1:], 1):
         _refuse_other_design(parts[0], part, index)
         known = total.levels

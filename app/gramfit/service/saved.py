@@ -1,12 +1,14 @@
 """What the calls that go on from a saved model have in common: its options stand."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from gramfit.design.formula.expression import written
 from gramfit.design.formula.hints import with_pi_as_a_column
 from gramfit.design.specification import Specification
 from gramfit.errors import GramfitError, listed, quoted
+from gramfit.estimators.penalised import Penalised
 from gramfit.model.keys import Key
 from gramfit.model.learning import unlearnt
 from gramfit.reporting.model_document import Saved, opened
@@ -15,7 +17,7 @@ from gramfit.runtime.limits import Limits
 from gramfit.schemas.call_options import MOST_KEY_COLUMNS
 from gramfit.schemas.model import ModelDocument
 from gramfit.schemas.option_table import ESTIMATOR_DEFAULTS, MergeOptions, UpdateOptions
-from gramfit.schemas.options import SavedModelOptions, conflict
+from gramfit.schemas.options import Options, SavedModelOptions, conflict
 from gramfit.schemas.question_options import Section
 from gramfit.service.plan import Plan, row_rules, with_estimator
 from gramfit.service.queries import queries_for
@@ -125,6 +127,17 @@ def continued_plan(
     return with_estimator(plan, options, (*options.include, "model"))
 
 
+def with_penalty_of(plan: Plan, parts: Sequence[Saved], options: Options) -> Plan:
+    """Go on with the penalty that some models share, unless the request gives one."""
+    if not isinstance(plan.estimator, Penalised) or "penalty" in options.model_fields_set:
+        return plan
+    penalty, *others = {part.settings["penalty"] for part in parts}
+    if others:
+        detail = "The models differ in their penalty, as those that cv chose do. Give a number."
+        raise conflict("penalty", detail)
+    return plan._replace(estimator=replace(plan.estimator, penalty=penalty))
+
+
 def refuse_rows_needed(errors: str, include: Sequence[Section], where: str) -> None:
     """Refuse whatever needs the rows, of a fit that will have only their sums."""
     asked = [("include", str(name)) for name in include if name in _NEED_ROWS]
@@ -191,4 +204,6 @@ def _aspects(saved: Saved) -> dict[str, Any]:
         "their categories": sorted(factor.column for factor in spec.categories),
         "their time_unit": spec.options.time_unit if spec.dates else None,
         **{f"their {n}": value for n, value in saved.settings.items() if n in ESTIMATOR_DEFAULTS},
+        # Cross-validation gives each group a penalty of its own.
+        "their penalty": saved.settings["penalty"] is not None and "some",
     }

@@ -29,7 +29,7 @@ from gramfit.service.grouped import check_keys
 from gramfit.service.keyed_queries import queries_by_group
 from gramfit.service.plan import Plan
 from gramfit.service.queries import check_columns, expect_model
-from gramfit.service.saved import SavedModels, continued_plan, saved_models
+from gramfit.service.saved import SavedModels, continued_plan, saved_models, with_penalty_of
 from gramfit.solver.moments import decayed, part_of
 from gramfit.table import Blocks
 
@@ -159,6 +159,7 @@ def _by_key(
         try:
             saved = models.models[models.positions[key]] if key in models.positions else None
             own, sums, tally = added_to(group_of.get(key, -1), saved)
+            own = with_penalty_of(own, [saved] if saved else models.models, options)
             own = own._replace(asked=asked_of(position)) if asked_of else own
             for part in filter(None, (saved and saved.sums, sums)):
                 budget.spend(shared, part, 0, 1)

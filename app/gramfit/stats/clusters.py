@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
+from scipy import linalg
 
 from gramfit.arrays import Floats, Ints, Mask
 from gramfit.errors import GramfitError, Notice, listed, quoted
@@ -24,7 +25,7 @@ _REPAIRABLE = 1e6
 _REPAIRED = Notice(
     "covariance_repaired",
     "The multi-way covariance was not positive definite, so its negative eigenvalues were set to "
-    "0, which widens the errors. It happens when a column has few clusters. Compare the errors of "
+    "0, which narrows no error. It happens when a column has few clusters. Compare the errors of "
     "clustering by each column alone.",
 )
 
@@ -106,9 +107,12 @@ class Clustered:
         with np.errstate(all="ignore"):
             powers = (exponents[own].min() - exponents[own])[:, None]
             root = np.ldexp(solution.root[np.ix_(own, reported)], powers)
-            if not np.linalg.cond(root) < _REPAIRABLE:
+            lengths = np.linalg.norm(root, axis=1)
+            if not lengths.min() > 1e-100 or np.linalg.cond(root / lengths[:, None]) > _REPAIRABLE:
                 return np.zeros(meat.shape)
-        values, axes = np.linalg.eigh(root @ meat[np.ix_(reported, reported)] @ root.T)
+        # With its large entries first, the QR method keeps the small eigenvalues of mixed units.
+        root = root[np.argsort(-lengths)]
+        values, axes = linalg.eigh(root @ meat[np.ix_(reported, reported)] @ root.T, driver="ev")
         lift = np.zeros(meat.shape)
         lift[reported, : len(own)] = np.linalg.solve(root, axes * np.sqrt(np.maximum(-values, 0)))
         return lift @ lift.T

@@ -25,7 +25,10 @@ def sides_of(right: Node) -> Sides:
     instrumented = instruments = None
     if right.kind == "instrumented":
         if right.children[0].kind != "or":
-            problem = "~ cannot stand here. For instruments, write y ~ terms | x ~ instruments."
+            problem = (
+                "~ cannot stand here. Write it as target ~ terms or, with instruments, as "
+                "y ~ a | x ~ z."
+            )
             raise invalid(right.position, problem)
         right, instruments = right.children
     if right.kind == "or" and right.text != "|":
