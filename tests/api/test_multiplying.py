@@ -102,6 +102,21 @@ def questions():
     yield "fit/groups", {**request, "group_by": "a", "tests": dense[:9]}
 
 
+def estimators():
+    for count in (30, 3000):
+        request = {"columns": table(4 * count, count)}
+        for formula in ("poly(x, 9) | k + g", "k | g", "1 | k^g^a + b", "1 | x ~ k", "1 | k ~ g"):
+            yield "fit", {**request, "formula": f"y ~ {formula}", "include": ["model"]}
+        clusters = {"standard_errors": "cluster", "cluster": list("kgab")}
+        yield "fit", {**request, "formula": "y ~ fourier(x,9999,200)", **clusters}
+    for pairs in (20, 400):
+        request = {"columns": table(300), "formula": f"y ~ fourier(x,13,{pairs})"}
+        for options in ({"family": "poisson"}, {"loss": "quantile"}, {"bounds": {"*": [0, 1]}}):
+            yield "fit", {**request, **options}
+        yield "fit", {**request, "penalty": "cv", "folds": 300 if pairs > 20 else 3}
+    yield "fit/groups", {"columns": table(20_000), "group_by": "a", "penalty": "cv"}
+
+
 @pytest.fixture(scope="module")
 def worker():
     """A server, and its size when it is idle with every library loaded."""
@@ -118,7 +133,7 @@ def processor_seconds(server):
 
 
 @pytest.mark.parametrize(
-    "requests", [labels, products, levels, groups_and_windows, predictions, questions]
+    "requests", [labels, products, levels, groups_and_windows, predictions, questions, estimators]
 )
 def test_the_budget_holds_and_a_refusal_is_quick(worker, requests):
     (server, idle), statuses = worker, set()

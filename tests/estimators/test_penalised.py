@@ -211,6 +211,7 @@ def test_twins_and_constants_share_no_more_than_one_would_have():
         ({"penalty": 1, "ridge": 1}, "ridge"),
         ({"penalty": 1, "loss": "huber"}, "loss"),
         ({"penalty": -1}, "penalty"),
+        ({"penalty": 0, "family": "gamma"}, "penalty"),
         ({"penalty": 1, "folds": 5}, "folds"),
         ({"penalty": 1, "standard_errors": "HC1"}, "standard_errors"),
         ({"l1_ratio": 0.5}, "l1_ratio"),
@@ -230,17 +231,10 @@ def test_a_fit_that_is_worse_than_the_mean_has_its_equation():
     )
 
 
-@pytest.mark.parametrize(
-    ("family", "formula", "penalty"),
-    [
-        ("binomial", "I(c > 99) ~ a", 0.01),
-        ("poisson", "I(c > 99) ~ a", 0.01),
-        ("binomial", "I(a + b > 0) ~ a + b", 0),
-        ("poisson", 'I((g != "p") * (a > 0)) ~ g', 0),
-    ],
-)
-def test_an_estimate_that_no_penalty_keeps_finite_is_refused(family, formula, penalty):
-    assert refusal(of, table(7), formula, family=family, penalty=penalty).code == "not_converged"
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_an_intercept_that_is_not_finite_is_refused(family):
+    error = refusal(of, table(7), "I(c > 99) ~ a", family=family, penalty=0.01)
+    assert error.code == "not_converged"
 
 
 @pytest.mark.parametrize("l1_ratio", [1, 0])

@@ -27,11 +27,17 @@ def compiled():
 def everything():
     x, y = np.random.default_rng(0).normal(9, 1, (2, 40))
     columns = {"x": x, "y": y, "g": ["a", "b"] * 20, "k": list(range(40))}
+    columns |= {"a": np.arange(40) // 6, "b": np.arange(40) % 3}
     for options in (
         {"features": ["x"], "solve_for": [9], "standard_errors": "HC1"},
         {"features": ["x"], "solve_for": 9, "predict_at": [1, None], "curve": "power"},
         {"formula": "y ~ x * g", "standard_errors": "cluster", "cluster": "k", "weights": "k"},
-        {"standard_errors": "HAC", "lags": 2, "include": ["diagnostics", "covariance"]},
+        {
+            "features": ["x", "k"],
+            "standard_errors": "HAC",
+            "lags": 2,
+            "include": ["diagnostics", "covariance"],
+        },
         {"degree": 20, "features": ["x"], "ridge": 2, "predict_at": [[9]], "new_weights": 2},
         {"features": ["x"], "predict_at": [9], "solve_for": [9], "weights": "k"},
         {"formula": "y ~ ns(x, 2) + g", "include": ["cross_validation"], "folds": 2},
@@ -40,6 +46,21 @@ def everything():
             "formula": "I(x + y) ~ 0 + x + offset(log(x))",
             "solve_for": [9],
             "weights": "1/x",
+            "counts": "k",
+        },
+        {"formula": "I(y > 9) ~ x + g", "family": "binomial", "standard_errors": "HC3"},
+        {"formula": "k ~ x", "family": "poisson", "penalty": "cv", "folds": 2, "predict_at": [9]},
+        {"formula": "y ~ x", "loss": "huber", "weights": "k"},
+        {"formula": "y ~ x + g", "loss": "quantile", "weights": "k"},
+        {"features": ["x"], "curve": "michaelis_menten", "solve_for": [9]},
+        {"formula": "y ~ x * g", "penalty": "cv", "l1_ratio": 0.5, "include": ["model"]},
+        {"formula": "y ~ 0 + x + k", "bounds": {"x": [2, 3]}, "standard_errors": "HC2"},
+        {"formula": "y ~ 1 | x ~ k + a", "standard_errors": "cluster", "cluster": ["a", "b"]},
+        {"formula": "y ~ x | a + b^g", "weights": "k", "include": ["model", "residuals"]},
+        {
+            "formula": "y ~ x | a",
+            "standard_errors": "cluster",
+            "cluster": ["a", "b"],
             "counts": "k",
         },
     ):

@@ -130,9 +130,13 @@ def visits(tmp_path_factory):
         "--family poisson --formula count~x+g+offset(log(days)) --means g --tests x=0.6",
         "--family poisson --formula came~x+scale(row())+g --counts count",
         "--family gamma --formula days~x+g",
+        "--family binomial --formula came~x+g --penalty 0.02",
+        "--formula count~x*g+days --penalty cv --l1-ratio 0.5",
+        '--formula count~x+g+days --bounds {"x":[null,0.5]}',
+        "--formula count~days|came~x+g",
     ],
 )
-def test_a_family_is_fitted_as_it_is_locally(cluster, visits, flags):
+def test_an_estimator_is_fitted_as_it_is_locally(cluster, visits, flags):
     command = ["fit", *visits[1], *flags.split(), "--json"]
     spread = gramfit(*command, "--scheduler", cluster.scheduler_address)
     assert_same(json.loads(spread), json.loads(gramfit(*command)), 8)
@@ -160,6 +164,8 @@ def test_a_familys_robust_errors_are_refused(cluster, visits, errors):
     "flags",
     [
         "--formula count~x --loss huber",
+        "--formula count~x|site",
+        "--formula count~x --family poisson --penalty cv",
         "--formula count~x --loss quantile",
         '--formula count~a*exp(b*x) --start {"a":1,"b":0.5}',
         "--target count --features days --curve michaelis_menten",

@@ -241,7 +241,7 @@ PREDICTIONS = {
         observes(3, 3),
     ),
     "must be above 0, since a weight is 1/variance": lambda: (
-        predicting("x,z\n2,1\n3,0\n", model=saved(weights="z")),
+        predicting("x,z\n2,1\n3,-1\n", model=saved(weights="z")),
         {"file": "x,z\n2,1\n3,4\n"},
         observes(1, 4),
     ),

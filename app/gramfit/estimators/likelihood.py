@@ -110,7 +110,8 @@ class Likelihood:
             (current, scored), last = self._descended(current, proposed, worst), size
         raise not_converged(
             f"the likelihood was still rising after {iteration} steps",
-            "Check for extreme values of the predictors and the offset, or fit fewer terms.",
+            "Check for extreme values of the predictors and the offset, or fit fewer terms, "
+            "leaving out any that are nearly dependent.",
         )
 
     def _settled(self, step: Floats, solution: Solution, tolerance: float) -> bool:

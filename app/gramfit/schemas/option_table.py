@@ -81,6 +81,9 @@ def _penalised(family: Any, link: Any, **own: Any) -> Estimator:
         raise conflict(
             "penalty", "l1_ratio and standardize have no effect without penalty. Set it."
         )
+    if own["penalty"] == 0 and family != "gaussian":
+        detail = "With a family, only a penalty above 0 keeps every estimate finite."
+        raise conflict("penalty", f"{detail} Give one, such as 1e-8, or drop it.")
     return (
         Penalised(**own)
         if family == "gaussian"
@@ -225,7 +228,7 @@ def estimator_of(
     groups = (row.options, *row.takes)
     for other in (name for its_row, name in chosen if its_row.options not in groups):
         remedy = (
-            "Add a penalty, which may be 0, or drop one."
+            "Add a small penalty, or drop one."
             if (option, other) == ("bounds", "family")
             else "Drop one."
         )

@@ -18,6 +18,8 @@ from gramfit.table import Blocks
 
 # A fit that is made by itself counts as this much work for each variable.
 _VARIABLE_STEPS = 200_000
+# So does each penalty in each fold of a path, and a family's several times over.
+_PENALTY_STEPS, _PASSES = 50_000, 20
 # A fit's reply as Python objects, beyond what any number in a reply takes.
 FIT_BYTES = 3000
 # The sentences that explain a fit, as objects and as JSON.
@@ -34,6 +36,9 @@ class ReplyBudget:
         """Refuse too many fits that are each to be made by itself."""
         size = len(plan.spec.variables)
         steps = count * (_VARIABLE_STEPS * size + size**3)
+        folds = plan.rules.folds if isinstance(plan.rules.folds, int) else 10
+        passes = _PASSES if plan.estimator.needs_rows else 1
+        steps += count * plan.estimator.path_length * folds * passes * _PENALTY_STEPS
         self._limits.check_work(steps, "Ask for fewer fits at once, or fit fewer terms.")
 
     def spend(self, plan: Plan, sums: Sums, rows: int, fits: int) -> None:

@@ -63,6 +63,7 @@ def warm_up() -> None:
     answer(calls.FIT, _PLAIN)
     answer(calls.FIT, {**_PLAIN, "standard_errors": "cluster", "cluster": "x", "features": ["x"]})
     answer(calls.FIT, {**_PLAIN, "ridge": 1})
+    answer(calls.FIT, {"x": [[0, 0], [1, 1], [2, 2.001]], "y": [1, 3, 4]})
     answer(calls.FIT, {**_PLAIN, "include": ["cross_validation"], "folds": 3})
     answer(calls.FIT, {**_PLAIN, "family": "gamma"})
     answer(calls.FIT, {**_PLAIN, "loss": "quantile"})
