@@ -3,7 +3,7 @@
 import argparse
 from importlib import import_module
 
-USUAL = ["requests", "solver", "python", "commands", "load", "accuracy"]
+USUAL = ["requests", "models", "solver", "python", "commands", "load", "accuracy"]
 
 
 def main() -> None:

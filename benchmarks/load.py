@@ -27,10 +27,10 @@ def megabytes(server: Server, field: str = "VmRSS") -> int:
 def _upload(server: Server) -> Iterator[list[str]]:
     header, _, rows = WRITERS["csv"](numeric(50_000, 10)).partition(b"\n")
 
-    def post(size: int) -> None:
+    def post(size: int, **options: str) -> None:
         body = chain([header + b"\n"], repeat(rows, round(size / len(rows))))
         server.client.post(
-            "/v1/fit", content=body, headers={"content-type": "text/csv"}
+            "/v1/fit", params=options, content=body, headers={"content-type": "text/csv"}
         ).raise_for_status()
 
     times, _ = harness.race({"100 MB": lambda: post(10**8), "1 GB": lambda: post(10**9)})
@@ -39,6 +39,10 @@ def _upload(server: Server) -> Iterator[list[str]]:
         " and ".join(f"{seconds:.2f} s" for seconds in times.values()),
     ]
     yield ["peak memory meanwhile", f"{megabytes(server, 'VmHWM')} MB"]
+    start = time.perf_counter()
+    post(10**9, formula="I(y > x0 - 2) ~ .", family="binomial")
+    seconds, peak = time.perf_counter() - start, megabytes(server, "VmHWM")
+    yield ["a logistic fit of that 1 GB, and the peak by then", f"{seconds:.1f} s and {peak} MB"]
     time.sleep(6)
     yield ["memory when idle again", f"{megabytes(server)} MB"]
 

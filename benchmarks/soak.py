@@ -28,8 +28,15 @@ def _good() -> list[Post]:
             Post("/v1/fit", write(numeric(3000 if name == "xlsx" else 100_000, 10)), TYPE_OF[name])
         )
     robust = {"formula": "y ~ x0 * g", "standard_errors": "HC3", "include": ["residuals"]}
+    estimators = [
+        {"formula": "I(y > 3) ~ x0 + g", "family": "binomial"},
+        {"formula": "y ~ x0 + x1", "loss": "quantile"},
+        {"formula": "y ~ x0 * g", "penalty": "cv"},
+        {"formula": "y ~ x0 | site + g | x1 ~ x2", "standard_errors": "HC1"},
+    ]
     return [
         *posts,
+        *(Post("/v1/fit", as_json(columns=mixed(20_000), **options)) for options in estimators),
         Post("/v1/fit", as_json(columns=mixed(50_000), **robust)),
         Post("/v1/fit", as_json(columns=numeric(1000, 400))),
         Post(

@@ -42,12 +42,14 @@ def formula_target():
 
     def run(data):
         formula = data.decode(errors="ignore")
-        fit(columns=COLUMNS, formula=formula, predict_at=COLUMNS, include=["anova", "model"])
+        fit(columns=COLUMNS, formula=formula, predict_at=COLUMNS, include=["model"])
+        fit(columns=COLUMNS, formula=formula, include=["anova"])
 
     seeds = [
         "log(y) ~ a*g + poly(b, 2) - 1",
         "y ~ C(k, ref=9)/c + fourier(a, 7, 2) + I(a/b - pi)^2",
         "I(1/y) ~ (. - `unit price`)^2",
+        "y ~ a | g + k^g | b ~ log(c) + C(k)",
     ]
     return run, [seed.encode() for seed in seeds]
 

@@ -295,14 +295,14 @@ def with_own_levels(spec: Specification, block: DesignBlock) -> DesignBlock:
 
 
 def joined_blocks(blocks: Iterable[DesignBlock]) -> DesignBlock:
-    """Join the blocks of a model that has no categories."""
+    """Join blocks that have the same levels."""
     parts: list[DesignBlock] = []
     for block in blocks:
         parts.append(block)
         reserve("joined", 48 * sum(part.values.size for part in parts))
     if len(parts) == 1:
         return parts[0]
-    names = ("values", "lows", "errors", "weights", "counts")
+    names = ("values", "lows", "errors", "weights", "counts", "codes")
     arrays: Any = {
         name: np.concatenate([getattr(part, name) for part in parts], -1) for name in names
     }

@@ -72,7 +72,7 @@ def with_effects(fit: Fit, absorbed: Absorbed) -> Fit:
     covariance, count = Covariance(sigma, fit.df_residual), absorbed.parameters()
     statistics = least_squares_statistics(solution, moments.weights, sigma)
     statistics = statistics._replace(
-        f_statistic=overall_f(solution, covariance) if statistics.tested else math.nan,
+        f_statistic=overall_f(solution, covariance),
         aic=statistics.aic + 2 * count,
         bic=statistics.bic + math.log(moments.n) * count,
     )

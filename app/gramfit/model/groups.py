@@ -1,13 +1,13 @@
 """The moments of each group of a table's rows, gathered in one pass."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from gramfit.arrays import Ints, Mask
-from gramfit.design.blocks import DesignBlock, part_of
+from gramfit.design.blocks import DesignBlock, joined_blocks, part_of
 from gramfit.design.periods import Periods
 from gramfit.design.specification import Specification
 from gramfit.errors import GramfitError
@@ -29,6 +29,11 @@ from gramfit.runtime.limits import Limits
 from gramfit.runtime.threads import ordered_map
 from gramfit.solver import moments
 from gramfit.table import Block, Blocks
+
+_ROWS_PER_MERGE, _MOST_GATHERED = 30, 3 * 2**19
+
+# A block's usable rows, and the group of each.
+Chosen = tuple[DesignBlock, Ints]
 
 
 class Alike(NamedTuple):
@@ -58,7 +63,7 @@ class Groups:
         """Sum a table, and return the groups' keys in the order in which they first appear."""
         blocks = read(self._spec, table, self._rules, labels=self._by)
         chosen = (found for block in blocks if (found := self._choose(block)) is not None)
-        for block, groups, sums in ordered_map(self._sum, chosen):
+        for block, groups, sums in ordered_map(self._sum, self._gathered(chosen)):
             self._absorb(block, groups, sums)
         if check_periods:
             self._periods.check()
@@ -91,8 +96,7 @@ class Groups:
             some = total._replace(moments=moments.part_of(total.moments, groups[members]))
             yield Alike(groups[members], narrowed(self._spec, some, own, self._limits))
 
-    def _choose(self, block: Block) -> tuple[DesignBlock, Ints] | None:
-        """The usable rows, and the group of each."""
+    def _choose(self, block: Block) -> Chosen | None:
         groups, rules = self._keys.of(block), self._rules
         before = _padded(self.sizes, len(self._keys))
         self.sizes = before + np.bincount(groups, minlength=len(before))
@@ -117,6 +121,23 @@ class Groups:
             self._hold(selected.rows._replace(usable=within[usable]), groups[usable])
         return selected.rows, groups[usable]
 
+    def _gathered(self, chosen: Iterable[Chosen]) -> Iterator[Chosen]:
+        """Join blocks while groups have few rows in each, as in a log. A merge outweighs a row."""
+        waiting: list[Chosen] = []
+        rows = 0
+        for block, groups in chosen:
+            if waiting and waiting[0][0].levels != block.levels:
+                yield _joined(waiting)
+                waiting, rows = [], 0
+            waiting.append((block, groups))
+            rows += len(groups)
+            width = len(block.values) + len(block.codes)
+            if rows >= min(_ROWS_PER_MERGE * len(self._keys), _MOST_GATHERED // width):
+                yield _joined(waiting)
+                waiting, rows = [], 0
+        if waiting:
+            yield _joined(waiting)
+
     def _without_keys(self, block: Block) -> Block:
         """Rows that lack a key are a group of their own."""
         used = {*self._spec.labelled, *self._rules.labels}
@@ -134,7 +155,7 @@ class Groups:
                     self.errors[group] = error.with_traceback(None)
         return np.flatnonzero(~np.isin(groups, list(self.errors)))
 
-    def _sum(self, chosen: tuple[DesignBlock, Ints]) -> tuple[DesignBlock, Ints, SummedSets]:
+    def _sum(self, chosen: Chosen) -> tuple[DesignBlock, Ints, SummedSets]:
         return *chosen, self._sums.of_block(*chosen)
 
     def _absorb(self, block: DesignBlock, groups: Ints, summed: SummedSets) -> None:
@@ -156,6 +177,11 @@ def dropped_by_group(block: Block, selected: Selected, groups: Ints) -> Iterator
     for group, some in rows_by(groups[selected.dropped]):
         gaps = {name: rows[some] for name, rows in (selected.gaps or {}).items()}
         yield group, tally_of(block, 0, selected.dropped[some], gaps)
+
+
+def _joined(parts: Sequence[Chosen]) -> Chosen:
+    blocks, groups = zip(*parts, strict=True)
+    return (joined_blocks(blocks), np.concatenate(groups)) if parts[1:] else parts[0]
 
 
 def _padded(values: np.ndarray, size: int) -> np.ndarray:

@@ -8,9 +8,9 @@ import numpy as np
 from gramfit.arrays import Ints
 from gramfit.design.blocks import missing_cell
 from gramfit.errors import GramfitError, described, listed
-from gramfit.model.rows import renumbered
 from gramfit.runtime.job import raise_if_cancelled
 from gramfit.runtime.limits import Limits
+from gramfit.stats.numbering import IntegerNumbers, LevelNumbers
 from gramfit.table import Block, respellings
 
 Key = tuple[str | None, ...]
@@ -21,35 +21,32 @@ class KeyNumbers:
 
     def __init__(self, columns: Sequence[str], limits: Limits, option: str = "group_by") -> None:
         self._columns, self._limits, self._option = columns, limits, option
-        self._levels: list[dict[str, int]] = [{} for _ in columns]
-        self._numbers: dict[tuple[int, ...], int] = {}
+        # For each column: its labels, and each pair of a key so far and one of those.
+        self._stages = [(LevelNumbers(), IntegerNumbers()) for _ in columns]
 
     def __len__(self) -> int:
-        return len(self._numbers)
+        return self._stages[-1][1].count
 
     def of(self, block: Block) -> Ints:
         """Return the number of each row's group."""
-        pairs = zip(self._columns, self._levels, strict=True)
-        codes = np.array([renumbered(block.labels[name], known) for name, known in pairs]) + 1
-        combined = codes[0]
-        for more in codes[1:]:
-            combined = np.unique(combined * (more.max() + 1) + more, return_inverse=True)[1]
-        firsts = np.full(combined.max() + 1, block.size)
-        np.minimum.at(firsts, combined, np.arange(block.size))
-        rows = np.sort(firsts[firsts < block.size])
-        if len(rows) <= self._limits.max_groups:
-            keys = zip(*codes[:, rows].tolist(), strict=True)
-            firsts[combined[rows]] = [self._numbers.setdefault(k, len(self._numbers)) for k in keys]
-        if (count := max(len(rows), len(self))) > self._limits.max_groups:
-            what = f"There are at least {count:,} groups"
-            remedy = "Send them in several calls." if self._option == "group_by" else "Use fewer."
-            raise self._limits.exceeded("max_groups", what, remedy, option=self._option)
-        return np.asarray(firsts[combined])
+        numbers = np.zeros(block.size, np.int64)
+        for name, (levels, pairs) in zip(self._columns, self._stages, strict=True):
+            numbers = pairs.of(numbers << 32 | levels.of(block.labels[name]) + 1)
+            if pairs.count > self._limits.max_groups:
+                what = f"There are at least {pairs.count:,} groups"
+                remedy = (
+                    "Send them in several calls." if self._option == "group_by" else "Use fewer."
+                )
+                raise self._limits.exceeded("max_groups", what, remedy, option=self._option)
+        return numbers
 
     def spelled(self) -> list[Key]:
         """Return each group's key."""
-        levels = [[None, *known] for known in self._levels]
-        return [tuple(map(list.__getitem__, levels, key, strict=True)) for key in self._numbers]
+        numbers, columns = np.arange(len(self)), []
+        for levels, pairs in reversed(self._stages):
+            numbers, codes = np.divmod(pairs.keys[numbers], 2**32)
+            columns.append(map([None, *levels.spelled()].__getitem__, codes.tolist()))
+        return list(zip(*reversed(columns), strict=True))
 
 
 def refuse_missing_keys(block: Block, columns: Sequence[str]) -> None:

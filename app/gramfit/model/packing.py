@@ -10,6 +10,7 @@ from gramfit.runtime.caches import remembered
 from gramfit.runtime.jit import Fields, kernel
 from gramfit.solver import weights as w
 from gramfit.solver.moments import Columns, Moments
+from gramfit.solver.powers import ldexp
 from gramfit.solver.products import products_of
 from gramfit.solver.variables import EXPONENT, FIELDS, MAXIMUM, MEAN, MINIMUM, ORIGIN, ROUNDING
 
@@ -67,7 +68,7 @@ def _plausible(vector: Floats, moments: Fields, of_columns: Fields) -> bool:
         sound &= summary[MINIMUM, v] <= summary[MEAN, v] <= summary[MAXIMUM, v]
         sound &= summary[ORIGIN, v] == 0 or summary[ORIGIN, v] == summary[MEAN, v]
         sound &= summary[EXPONENT, v] % 1 == 0 and abs(summary[EXPONENT, v]) <= _MOST_EXPONENT
-        scale = math.ldexp(1.0, -int(summary[EXPONENT, v])) if sound else 0.0
+        scale = ldexp(1.0, -int(summary[EXPONENT, v])) if sound else 0.0
         reach[0, v] = 2 * scale * max(abs(summary[MINIMUM, v]), abs(summary[MAXIMUM, v]))
         sound &= summary[ROUNDING, v] >= 0 and reach[0, v] <= _LARGEST_SCALED
     # No sum is larger than its rows allow, or than Cauchy and Schwarz do.

@@ -9,6 +9,7 @@ from gramfit.arrays import Ints
 from gramfit.errors import GramfitError, Place
 from gramfit.model.selection import RowRules
 from gramfit.runtime.job import reserve
+from gramfit.stats.numbering import LevelNumbers
 from gramfit.table import Block, Labels, Numbers
 
 
@@ -62,11 +63,5 @@ def _numbers(parts: Sequence[Numbers]) -> Numbers:
 
 
 def _labels(parts: Sequence[Labels]) -> Labels:
-    numbers: dict[str, int] = {}
-    return Labels(np.concatenate([renumbered(part, numbers) for part in parts]), list(numbers))
-
-
-def renumbered(labels: Labels, numbers: dict[str, int]) -> Ints:
-    """Return the labels' codes under a numbering that grows as new levels come."""
-    known = [numbers.setdefault(level, len(numbers)) for level in labels.levels]
-    return np.array([*known, -1])[labels.codes]
+    numbers = LevelNumbers()
+    return Labels(np.concatenate([numbers.of(part) for part in parts]), numbers.spelled())

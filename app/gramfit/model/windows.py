@@ -104,7 +104,9 @@ def _fits(designs: Sequence[Design], block: DesignBlock, windows: Ints) -> Rolle
 
 def _moments(design: Design, block: DesignBlock, windows: Ints) -> Moments:
     """`windows` is (3, any): starts, pivots and stops."""
-    columns, cuts = design.layout.columns, np.unique(windows)
+    # Each row is in order already, which a stable sort is quick on.
+    columns, cuts = design.layout.columns, np.sort(windows, axis=None, kind="stable")
+    cuts = cuts[np.diff(cuts, prepend=-1) > 0]
     starts, pivots, stops = np.searchsorted(cuts, windows)
     segments = np.arange(len(cuts) - 1)
     some = part_of(block, slice(cuts[0], cuts[-1]))

@@ -95,7 +95,7 @@ def shifted_equation_of(fit: Fit) -> str:
     scaled[np.isnan(fit.coefficients.raw)] = np.nan
     shifts = (solution.exponents[-1] - solution.exponents[:-1]).tolist()
     estimates = [unscale(*pair) for pair in zip(scaled.tolist(), shifts, strict=True)]
-    variation = max(squares.explained, 0.0) or squares.total or math.inf
+    variation = max(squares.explained, 0.0) or abs(squares.total) or math.inf
     with np.errstate(over="ignore"):
         sizes = np.abs(scaled) * np.sqrt(np.abs(solution.gram[0].diagonal()[:RESPONSE]) / variation)
     origins = fit.moments.summary[ORIGIN].tolist()

@@ -1,6 +1,6 @@
 """One fit for each group of rows."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
 from itertools import chain
@@ -116,8 +116,10 @@ def _each_by_itself(
 def check_keys(by: Sequence[str], keys: Sequence[Key], limits: Limits) -> int:
     """Refuse groups whose keys alone make too long a reply. Return the values they count as."""
     reserve("groups", FIT_BYTES * len(keys))
-    labels = Counter(chain.from_iterable(keys))
-    text = len(keys) * text_bytes(by) + sum(text_bytes([label]) * n for label, n in labels.items())
+    by_count = defaultdict(list)
+    for label, count in Counter(chain.from_iterable(keys)).items():
+        by_count[count].append(label)
+    text = len(keys) * text_bytes(by) + sum(n * text_bytes(own) for n, own in by_count.items())
     limits.check_reply(values := int(text * VALUES_PER_BYTE), "Shorten the labels of the groups.")
     return values
 

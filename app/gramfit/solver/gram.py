@@ -14,6 +14,7 @@ import numpy as np
 from gramfit.arrays import Floats, Mask
 from gramfit.runtime.jit import helper, kernel, reduction
 from gramfit.solver import double_double as dd
+from gramfit.solver.powers import exponent_of, ldexp
 from gramfit.solver.products import BLOCK_ROWS, Rows, fill_block, fill_rounded, new_block
 from gramfit.solver.simd import WIDTH, fma, load, minus, plus, spread, total
 
@@ -55,8 +56,8 @@ def _normalise(block: Floats, count: int, padded: int, scales: Floats, has_low: 
         high, low = block[0, column], block[1, column]
         length, has_low[column] = _measure(high, low, count)
         # The margin covers the rounding of the length itself.
-        exponent = math.frexp(length * 1.001)[1]
-        scales[column] = math.ldexp(1.0, exponent)
+        exponent = exponent_of(length * 1.001)
+        scales[column] = ldexp(1.0, exponent)
         shrink = 1.0 / scales[column]
         for i in range(count):
             high[i] *= shrink

@@ -10,6 +10,7 @@ from gramfit.solver import double_double as dd
 from gramfit.solver.expansion import in_sources
 from gramfit.solver.factor import SUM_ERROR, Elimination
 from gramfit.solver.moments import Columns, Moments
+from gramfit.solver.powers import ldexp
 from gramfit.solver.products import products_of
 from gramfit.solver.variables import MAXIMUM, MINIMUM, ORIGIN, scaled
 from gramfit.solver.weights import total_of
@@ -113,7 +114,7 @@ def inverse_root(factor: Elimination, raw: Floats, kept: Ints, size: int) -> Flo
 @helper
 def unscaled(value: float, exponent: int) -> float:
     """Return value * 2**exponent, or NaN where float64 cannot hold that."""
-    return held(value, math.ldexp(value, exponent))
+    return held(value, ldexp(value, exponent))
 
 
 @inlined

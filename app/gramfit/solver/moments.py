@@ -14,6 +14,7 @@ from gramfit.solver import double_double as dd
 from gramfit.solver import weights as w
 from gramfit.solver.expansion import gram_of_targets
 from gramfit.solver.gram import add_rows
+from gramfit.solver.powers import ldexp
 from gramfit.solver.products import Rows, exponents_of, products_of
 from gramfit.solver.variables import EXPONENT, FIELDS, ORIGIN, place, pool, summarise
 
@@ -154,7 +155,7 @@ def _merge(total: Moments, columns: Columns, first: Moments, second: Moments) ->
     w.add_weights(record, first.weights)
     w.add_weights(record, second.weights)
     shift = int(second.weights[w.POWER] - record[w.POWER])
-    share = math.ldexp(w.total_of(second.weights), shift) / w.total_of(record)
+    share = ldexp(w.total_of(second.weights), shift) / w.total_of(record)
     pool(total.summary, first.summary, second.summary, min(share, 1.0))
     place(total.summary, columns.always_centred)
     total.sums.fill(0.0)
@@ -171,7 +172,7 @@ def add_moved(total: Moments, columns: Columns, part: Moments) -> None:
     shift = int(part.weights[w.POWER] - total.weights[w.POWER]) // 2
     scales = np.empty(size)
     for column in range(size):
-        scales[column] = math.ldexp(1.0, before[column] - after[column] + shift)
+        scales[column] = ldexp(1.0, before[column] - after[column] + shift)
     moved = np.empty(part.sums.shape)
     for word in range(2):
         for row in range(size):
@@ -183,7 +184,7 @@ def add_moved(total: Moments, columns: Columns, part: Moments) -> None:
     step = np.empty((2, new.shape[1]))
     any_step = False
     for variable in range(new.shape[1]):
-        scale = math.ldexp(1.0, -int(new[EXPONENT, variable]))
+        scale = ldexp(1.0, -int(new[EXPONENT, variable]))
         difference = dd.two_sum(old[ORIGIN, variable] * scale, -new[ORIGIN, variable] * scale)
         step[0, variable], step[1, variable] = difference
         any_step |= difference[0] != 0.0

@@ -13,6 +13,7 @@ import numpy as np
 from gramfit.arrays import Floats, Ints
 from gramfit.runtime.jit import allocating, helper
 from gramfit.solver import double_double as dd
+from gramfit.solver.powers import ldexp
 from gramfit.solver.simd import WIDTH
 from gramfit.solver.variables import EXPONENT, ORIGIN
 
@@ -71,7 +72,7 @@ def fill_block(
 
     for product in range(1, len(rows.products)):
         parent, variable = rows.products[product, 0], rows.products[product, 1]
-        scale = math.ldexp(1.0, -int(summary[EXPONENT, variable]))
+        scale = ldexp(1.0, -int(summary[EXPONENT, variable]))
         origin = summary[ORIGIN, variable] * scale
         high, low = block[0, product], block[1, product]
         values = rows.values[variable, first:]
@@ -101,7 +102,7 @@ def fill_rounded(
         roots[i] = math.sqrt(weights[i]) * root_scale if len(rows.weights) else 1.0
     for product in range(1, len(rows.products)):
         parent, variable = block[0, rows.products[product, 0]], rows.products[product, 1]
-        scale = math.ldexp(1.0, -int(summary[EXPONENT, variable]))
+        scale = ldexp(1.0, -int(summary[EXPONENT, variable]))
         origin, own, values = (
             summary[ORIGIN, variable] * scale,
             block[0, product],

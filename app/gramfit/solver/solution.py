@@ -13,6 +13,7 @@ from gramfit.solver.basis import CONSTANT, RESPONSE, SHIFTED_RESPONSE, Basis, wo
 from gramfit.solver.expansion import gram_of_targets
 from gramfit.solver.factor import RESOLUTION, SUM_ERROR, Elimination, Noise, eliminate
 from gramfit.solver.moments import Columns, Moments
+from gramfit.solver.powers import ldexp
 from gramfit.solver.products import exponents_of, products_of
 from gramfit.solver.variables import ORIGIN, length_of, scaled
 from gramfit.solver.weights import COUNT, POWER, ROWS, rounding_shares
@@ -124,7 +125,7 @@ def solve(
         in_units = np.empty(size)
         for column in range(size):
             exponent = -2 * exponents[column] - int(weights[POWER])
-            in_units[column] = math.ldexp(penalties[column], exponent)
+            in_units[column] = ldexp(penalties[column], exponent)
         gram = _penalised(gram, basis, origins, in_units)
         # A penalty acts as one more exact row for each column.
         noise, rows = Noise(np.zeros(size + 3), noise.magnitude, shares), rows + size + 1

@@ -15,6 +15,7 @@ from gramfit.runtime.jit import allocating, borrowed, helper, kernel
 from gramfit.solver import double_double as dd
 from gramfit.solver.factor import Elimination, Noise, eliminate
 from gramfit.solver.gram import add_rows
+from gramfit.solver.powers import exponent_of, ldexp
 from gramfit.solver.products import Rows
 from gramfit.solver.variables import EXPONENT, FIELDS, INPUT_ROUNDING, length_of
 
@@ -72,7 +73,7 @@ def advance(problems: Problems, chosen: Ints, rows: Rows) -> None:
         for column in range(size + 1):
             if not record[STEPS]:
                 length = length_of(rows.values[column, first:stop])
-                exponents[column] = min(max(math.frexp(length)[1], -1000), 1000)
+                exponents[column] = min(max(exponent_of(length), -1000), 1000)
             summary[EXPONENT, column] = exponents[column]
         gram.fill(0.0)
         add_rows(gram, rows, run, run + 1, summary, 1.0, 0, False)
@@ -133,7 +134,7 @@ def _step(problems: Problems, index: int, trial: Floats, rows: int) -> None:
     if is_first:
         extent = 0.0
         for column in range(size):
-            scaled = math.ldexp(parameters[column], exponents[column] - exponents[size])
+            scaled = ldexp(parameters[column], exponents[column] - exponents[size])
             extent = math.hypot(extent, scaled * lengths[column])
         record[RADIUS] = _FIRST_RADIUS * (extent or math.sqrt(gram[0, size, size]))
     elif success < 0.25:
@@ -168,9 +169,9 @@ def _rounding(problems: Problems, index: int) -> float:
     """The length of the residuals' rounding error: the target's, and that of the parameters."""
     gram, exponents = problems.grams[index], problems.exponents[index]
     size = len(exponents) - 1
-    total = math.ldexp(problems.records[index, TARGET], -exponents[size])
+    total = ldexp(problems.records[index, TARGET], -exponents[size])
     for column in range(size):
-        scaled = math.ldexp(problems.parameters[index, column], exponents[column] - exponents[size])
+        scaled = ldexp(problems.parameters[index, column], exponents[column] - exponents[size])
         total += abs(scaled) * math.sqrt(gram[0, column, column])
     return INPUT_ROUNDING * total
 
@@ -198,7 +199,7 @@ def _propose(problems: Problems, index: int, undamped: Elimination, rows: int) -
     record[PREDICTED] = _offset(gram, factor) ** 2 + damping * record[TAKEN] ** 2
     exponents, moves = problems.exponents[index], False
     for column in range(size):
-        step = math.ldexp(-factor.remainders[0, size, column], exponents[size] - exponents[column])
+        step = ldexp(-factor.remainders[0, size, column], exponents[size] - exponents[column])
         problems.trials[index, column] = problems.parameters[index, column] + step
         moves |= problems.trials[index, column] != problems.parameters[index, column]
     return moves

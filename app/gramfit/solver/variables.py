@@ -10,6 +10,7 @@ import numpy as np
 
 from gramfit.arrays import Floats, Mask
 from gramfit.runtime.jit import allocating, helper, reduction
+from gramfit.solver.powers import exponent_of, ldexp
 
 FIELDS = 6
 MINIMUM, MAXIMUM, MEAN, ROUNDING, ORIGIN, EXPONENT = range(FIELDS)
@@ -54,7 +55,7 @@ def _weighted_sums(
 @helper
 def _exponent(magnitude: float) -> int:
     # The bounds keep 2**-exponent a normal number.
-    return min(max(math.frexp(magnitude)[1], -1000), 1020)
+    return min(max(exponent_of(magnitude), -1000), 1020)
 
 
 @helper
@@ -109,7 +110,7 @@ def summarise(
         some = values[variable, first:stop]
         smallest, largest, whole = _extent(some)
         size = max(-smallest, largest)
-        scale = math.ldexp(1.0, -_exponent(size))
+        scale = ldexp(1.0, -_exponent(size))
         middle = (smallest * scale + largest * scale) / 2
         total, deviations, squares = _weighted_sums(some, weights, weight_scale, scale, middle)
         if variable >= typed:
@@ -129,9 +130,7 @@ def scaled(summary: Floats, field: int) -> Floats:
     """Return one row of a summary in the solver's units, as double-double (2, variables)."""
     result = np.zeros((2, summary.shape[1]))
     for variable in range(summary.shape[1]):
-        result[0, variable] = math.ldexp(
-            summary[field, variable], -int(summary[EXPONENT, variable])
-        )
+        result[0, variable] = ldexp(summary[field, variable], -int(summary[EXPONENT, variable]))
     return result
 
 

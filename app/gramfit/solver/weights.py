@@ -17,6 +17,7 @@ import numpy as np
 
 from gramfit.arrays import Floats, Ints
 from gramfit.runtime.jit import allocating, helper
+from gramfit.solver.powers import exponent_of, ldexp
 
 ROWS, COUNT, POWER, OTHERS, LOG_SUM, HEAVIEST = range(6)
 
@@ -27,7 +28,7 @@ _EVEN_ENOUGH = 100.0
 @helper
 def scale_of(record: Floats) -> float:
     """Return 2**-POWER, by which the caller's weights were multiplied before summing."""
-    return math.ldexp(1.0, -int(record[POWER]))
+    return ldexp(1.0, -int(record[POWER]))
 
 
 @helper
@@ -62,7 +63,7 @@ def describe_weights(record: Floats, weights: Floats, rows: int) -> None:
     largest = 0.0
     for row in range(rows):
         largest = max(largest, weights[row])
-    record[POWER] = min(max(math.frexp(largest)[1] // 2 * 2, -1000), 1000)
+    record[POWER] = min(max(exponent_of(largest) // 2 * 2, -1000), 1000)
     scale = scale_of(record)
     for row in range(rows):
         record[LOG_SUM] += math.log(weights[row])
@@ -81,7 +82,7 @@ def recount(records: Floats, weights: Floats, counts: Floats, firsts: Ints) -> N
 @helper
 def add_weights(record: Floats, part: Floats) -> None:
     """Add a part to a record whose POWER is set already."""
-    scale = math.ldexp(1.0, int(part[POWER] - record[POWER]))
+    scale = ldexp(1.0, int(part[POWER] - record[POWER]))
     record[ROWS] += part[ROWS]
     record[COUNT] += part[COUNT]
     record[LOG_SUM] += part[LOG_SUM]

@@ -54,7 +54,7 @@ def fill_table(
 ) -> None:
     """Fill in a row for each field of `CoefficientTable`, from raw coefficients and errors."""
     exponents, squares = solution.exponents, solution.squares
-    variation = max(squares.explained, 0.0) or squares.total or math.inf
+    variation = max(squares.explained, 0.0) or abs(squares.total) or math.inf
     for column in range(table.shape[1]):
         estimate, exponent = estimates[column], exponents[-1] - exponents[column]
         spread = math.nan if math.isnan(estimate) else spreads[column]

@@ -114,6 +114,8 @@ def wald_f(covariance: Covariance, tested: Floats, estimates: Floats) -> float:
 
     `estimates` are the fit along those rows. F is NaN where their covariance is singular.
     """
+    if not len(estimates):
+        return math.nan
     if covariance.root is None:
         return float(estimates @ estimates) / len(estimates) / (covariance.sigma**2 or math.nan)
     if covariance.unknown is not None and (np.abs(tested @ covariance.unknown) > _UNRELATED).any():

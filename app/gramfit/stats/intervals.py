@@ -8,6 +8,7 @@ import numpy as np
 from gramfit.arrays import Floats, Ints, Mask
 from gramfit.runtime.jit import allocating, inlined, kernel
 from gramfit.solver.mapping import held
+from gramfit.solver.powers import ldexp
 from gramfit.solver.solution import Solution
 from gramfit.solver.variables import EXPONENT, MAXIMUM, MINIMUM, ORIGIN
 
@@ -56,7 +57,7 @@ def fill_predictions(
 ) -> None:
     """Fill in (PREDICTION_ROWS, rows) from `start` on, in the data's units on the fitted scale."""
     # In two steps, since one power of two could be out of range where the result is not.
-    half, rest = math.ldexp(1.0, exponent // 2), math.ldexp(1.0, exponent - exponent // 2)
+    half, rest = ldexp(1.0, exponent // 2), ldexp(1.0, exponent - exponent // 2)
     value, low, high = result[0, start:], result[1, start:], result[2, start:]
     lowest, highest, scatters = result[3, start:], result[4, start:], result[5, start:]
     for row in range(len(fitted)):
@@ -145,9 +146,9 @@ def fill_readings(
     fixed = _whitened(solution, 0, margin.sigma, root)
     moving = _whitened(solution, intercept, margin.sigma, root)
     exponent = -solution.exponents[-1]
-    target_origin = math.ldexp(summary[ORIGIN, line.target] * line.target_shifted, exponent)
+    target_origin = ldexp(summary[ORIGIN, line.target] * line.target_shifted, exponent)
     for row in range(len(targets)):
-        response = math.ldexp(targets[row], exponent) - target_origin
+        response = ldexp(targets[row], exponent) - target_origin
         centre = (response - intercept * coefficients[0, 0]) / slope
         a, b, c = 0.0, 0.0, (margin.quantile * _scatter(margin, weights[row])) ** 2
         for k in range(len(moving)):
@@ -159,5 +160,5 @@ def fill_readings(
         # The nearer end comes from the product of the roots, since their formula would cancel.
         far = b + math.copysign(math.sqrt(b**2 + leading * c), b)
         for index, offset in enumerate((0.0, -c / far if far else 0.0, far / leading)):
-            value = math.ldexp(centre + offset, line.power * int(summary[EXPONENT, line.variable]))
+            value = ldexp(centre + offset, line.power * int(summary[EXPONENT, line.variable]))
             result[index, row] = value + summary[ORIGIN, line.variable] * line.shifted

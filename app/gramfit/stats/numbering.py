@@ -1,4 +1,4 @@
-"""Numbers the clusters, or the levels of effects, as they come in one block after another."""
+"""Numbers groups, clusters or the levels of effects, as they come block after block."""
 
 import secrets
 from collections.abc import Mapping, Sequence
@@ -17,7 +17,7 @@ _TEXT_BYTES = 150
 Columns = tuple[str, ...]
 
 
-class _Integers:
+class IntegerNumbers:
     """A hash table that numbers integers in order of appearance."""
 
     def __init__(self) -> None:
@@ -27,9 +27,11 @@ class _Integers:
 
     @property
     def keys(self) -> Ints:
+        """Return the integers in the order of their numbers."""
         return self._keys[: self.count]
 
     def of(self, keys: Ints) -> Ints:
+        """Return the number of each."""
         if (most := self.count + len(keys)) > len(self._keys):
             known, room = self.keys, 1 << most.bit_length()
             self._keys, self._slots = np.empty(room, np.int64), np.zeros(2 * room, np.uint32)
@@ -54,31 +56,36 @@ def _number(keys: Ints, known: Ints, slots: Places, count: int, salt: int) -> tu
     return numbers, count
 
 
-class _Levels:
+class LevelNumbers:
     """Numbers one column's labels. Whole numbers stay so, unless text comes too."""
 
     def __init__(self) -> None:
-        self._whole, self.texts = _Integers(), dict[str, int]()
+        self._whole, self.texts = IntegerNumbers(), dict[str, int]()
         self._last: Sequence[str] = ()
         self._numbers: Ints = np.empty(0, np.int64)
 
     @property
     def count(self) -> int:
+        """Return how many labels have been numbered."""
         return len(self.texts) or self._whole.count
 
     def spelled(self) -> Sequence[str]:
+        """Return the labels in the order of their numbers."""
         return list(self.texts) or WholeLevels(self._whole.keys)
 
     def of(self, labels: Labels) -> Ints:
+        """Return each row's number, or -1 where it has no label."""
         codes, levels = labels
         if levels is not self._last:
             # A small group has the levels of its whole table.
-            if 20 * len(codes) < len(levels) and not isinstance(levels, WholeLevels):
-                used, codes = np.unique(codes, return_inverse=True)
-                levels = [levels[code] for code in used.tolist()]
-            elif 20 * len(codes) < len(levels) and isinstance(levels, WholeLevels):
-                return self._of_levels(WholeLevels(levels.values[codes]))
-            self._last, self._numbers = levels, self._of_levels(levels)
+            if 20 * len(codes) < len(levels):
+                used, codes = np.unique(np.append(codes, -1), return_inverse=True)
+                codes, used = codes[:-1] - 1, used[1:]
+                if isinstance(levels, WholeLevels):
+                    levels = WholeLevels(levels.values[used])
+                else:
+                    levels = [levels[code] for code in used.tolist()]
+            self._last, self._numbers = levels, np.append(self._of_levels(levels), -1)
         return self._numbers.take(codes)
 
     def _of_levels(self, levels: Sequence[str]) -> Ints:
@@ -96,8 +103,8 @@ class Partitions:
 
     def __init__(self, ways: Sequence[Columns]) -> None:
         self._ways = ways
-        self._levels = {name: _Levels() for way in ways for name in way}
-        self._pairs = {way[:k]: _Integers() for way in ways for k in range(2, len(way) + 1)}
+        self._levels = {name: LevelNumbers() for way in ways for name in way}
+        self._pairs = {way[:k]: IntegerNumbers() for way in ways for k in range(2, len(way) + 1)}
 
     def of(self, keys: Mapping[str, Labels]) -> list[Ints]:
         """Return the part that each row is in, for each way."""

@@ -7,6 +7,7 @@ from gramfit.runtime.jit import helper, kernel
 from gramfit.solver.basis import CONSTANT, RESPONSE, SHIFTED_RESPONSE, Basis
 from gramfit.solver.conditioning import condition_numbers
 from gramfit.solver.moments import Columns, Moments
+from gramfit.solver.powers import ldexp
 from gramfit.solver.solution import Solution
 from gramfit.solver.variables import MAXIMUM, MINIMUM, ORIGIN, ROUNDING
 from gramfit.solver.weights import COUNT, HEAVIEST
@@ -89,13 +90,13 @@ def has_far_point(solution: Solution, columns: Columns, basis: Basis, moments: M
     if not solution.squares.perfect or solution.squares.constant:
         return False
     target, exponent = _target(columns, basis), -solution.exponents[-1]
-    least = abs(math.ldexp(moments.summary[MINIMUM, target], exponent))
-    greatest = abs(math.ldexp(moments.summary[MAXIMUM, target], exponent))
+    least = abs(ldexp(moments.summary[MINIMUM, target], exponent))
+    greatest = abs(ldexp(moments.summary[MAXIMUM, target], exponent))
     near, far = min(least, greatest), max(least, greatest)
     resolved = solution.factor.tolerances[RESPONSE] / math.sqrt(
         solution.gram[0, CONSTANT, CONSTANT]
     )
-    if not moments.summary[ROUNDING, target] and resolved < math.ldexp(_WHOLE_NOISE, exponent):
+    if not moments.summary[ROUNDING, target] and resolved < ldexp(_WHOLE_NOISE, exponent):
         return False
     squares, weighted = solution.raw_gram[-1, -1], len(moments.weights) > HEAVIEST
     alone = not weighted and abs(squares - far**2) <= _NEGLIGIBLE * squares
@@ -107,7 +108,7 @@ def _is_binary(solution: Solution, columns: Columns, basis: Basis, moments: Mome
     target, summary, gram = _target(columns, basis), moments.summary, solution.gram
     if summary[MINIMUM, target] != 0 or summary[MAXIMUM, target] != 1:
         return False
-    one = math.ldexp(1.0, -solution.exponents[-1])
+    one = ldexp(1.0, -solution.exponents[-1])
     origin, total = summary[ORIGIN, target] * one, gram[0, CONSTANT, CONSTANT]
     # The sum of y(y - 1), from those of the shifted y.
     product = gram[0, SHIFTED_RESPONSE, SHIFTED_RESPONSE] + origin * (origin - one) * total
