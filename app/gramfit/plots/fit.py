@@ -5,15 +5,16 @@ from typing import Any
 import numpy as np
 from matplotlib import dates
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from gramfit.arrays import Floats
 from gramfit.plots.log_axis import in_logarithms, label_logarithms
-from gramfit.plots.points import colour_of, draw_cloud, marker_of
+from gramfit.plots.points import draw_cloud
 from gramfit.plots.scenes import Cloud, Curve, FitScene
-from gramfit.plots.style import ACCENT, COLOURS, INK, MUTED, label, new_figure, percent
+from gramfit.plots.sheet import Key, Sheet
+from gramfit.plots.style import Theme, percent
+from gramfit.plots.text import shortened
 
 # The days since 1970 that a date axis can show, with room for its margins.
 _CALENDAR = (-500_000, 2_500_000)
@@ -22,47 +23,40 @@ _NARROWEST = 1e-10
 _BANDS = (("confidence", 1, 0.26), ("prediction", 3, 0.1))
 
 
-def draw_fit(scene: FitScene) -> Figure:
+def draw_fit(sheet: Sheet, scene: FitScene) -> None:
     """Draw the points with each curve and its bands, or with the diagonal if there is no curve."""
     scene, zero = in_logarithms(scene) if scene.log_x else (scene, None)
-    scene = _from_origins(scene)
-    figure = new_figure(scene.title, 8, 5.2)
-    axes = figure.add_subplot(xlabel=label(scene.x_name, 80), ylabel=label(scene.y_name, 50))
-    axes.set_title(scene.note, color=MUTED)
-    draw_cloud(axes, scene.cloud)
-    key: list[tuple[Any, str]] = [
-        (Line2D([], [], color=colour_of(level), marker=marker_of(level), ms=5), label(name, 24))
+    scene, theme = _from_origins(scene), sheet.theme
+    sheet.heading(scene.title, scene.note)
+    axes = sheet.panel(xlabel=scene.x_name, ylabel=scene.y_name)
+    draw_cloud(axes, scene.cloud, theme)
+    key: Key = [
+        (Line2D([], [], color=theme.colour_of(level), marker=theme.marker_of(level), ms=5), name)
         for level, name in enumerate(scene.level_names)
     ]
     if scene.curves:
-        key += _draw_curves(axes, scene)
+        key += _draw_curves(axes, scene, theme)
     else:
         ends = [np.nanmin(scene.cloud.x), np.nanmax(scene.cloud.x)]
-        key.append(
-            (axes.plot(ends, ends, "--", color=INK, lw=1, gid="fit-0")[0], "observed = fitted")
-        )
+        [diagonal] = axes.plot(ends, ends, "--", color=theme.ink, lw=1, gid="fit-0")
+        key.append((diagonal, "observed = fitted"))
     if scene.predicted is not None:
-        key.append((_draw_predicted(axes, scene.predicted), "predictions"))
+        key.append((_draw_predicted(axes, scene.predicted, theme), "predictions"))
     low, high = axes.get_xlim()
     if scene.dated and _CALENDAR[0] < low < high < _CALENDAR[1]:
         calendar: Any = dates
-        axes.xaxis.set_major_locator(locator := calendar.AutoDateLocator())
+        locator = calendar.AutoDateLocator(**{"minticks": 2, "maxticks": 6} if sheet.narrow else {})
+        axes.xaxis.set_major_locator(locator)
         axes.xaxis.set_major_formatter(calendar.ConciseDateFormatter(locator))
     if scene.log_x:
-        label_logarithms(axes, zero)
-    handles, names = zip(*key, strict=True)
-    legend = figure.legend(
-        handles, [""] * len(key), loc="outside lower center", ncols=min(len(key), 4)
-    )
-    # Set afterwards, since a name that starts with an underscore would be left out.
-    for text, name in zip(legend.get_texts(), names, strict=True):
-        text.set_text(name)
-    return figure
+        label_logarithms(axes, zero, theme.muted)
+    sheet.row([axes], min(max(0.48 * sheet.width, 190), 420))
+    sheet.key(key)
 
 
-def _draw_curves(axes: Axes, scene: FitScene) -> list[tuple[Any, str]]:
-    shared = MUTED if scene.level_names else ACCENT
-    colours = [colour_of(level) for level in range(len(scene.level_names))] or [ACCENT]
+def _draw_curves(axes: Axes, scene: FitScene, theme: Theme) -> Key:
+    shared = theme.muted if scene.level_names else theme.accent
+    colours = [theme.colour_of(level) for level in range(len(scene.level_names))] or [shared]
     key: dict[str, Any] = {"fit": Line2D([], [], color=shared, lw=2)}
     low, high = axes.get_ylim()
     curves = [_broken_at_poles(curve, high - low) for curve in scene.curves]
@@ -76,7 +70,7 @@ def _draw_curves(axes: Axes, scene: FitScene) -> list[tuple[Any, str]]:
     axes.set_autoscaley_on(True)
     for level, ((x, intervals), colour) in enumerate(zip(curves, colours, strict=True)):
         # Any more bands would hide each other.
-        for name, row, opacity in _BANDS if len(colours) <= len(COLOURS) else ():
+        for name, row, opacity in _BANDS if len(colours) <= len(theme.colours) else ():
             if row < len(intervals) and np.isfinite(intervals[row : row + 2]).all(axis=0).any():
                 style: dict[str, Any] = {"alpha": opacity, "lw": 0}
                 axes.fill_between(
@@ -110,7 +104,8 @@ def _from_origins(scene: FitScene) -> FitScene:
         return Curve(curve.x - left, curve.intervals - bottom)
 
     def named(name: str, origin: float) -> str:
-        return f"{label(name, 24)} {'−' if origin > 0 else '+'} {abs(origin)!r}" if origin else name
+        sign = "−" if origin > 0 else "+"
+        return f"{shortened(name, 24)} {sign} {abs(origin)!r}" if origin else name
 
     if not left and not bottom:
         return scene
@@ -130,9 +125,9 @@ def _origin(values: Floats) -> float:
     return low if 0 < high - low < _NARROWEST * abs(low) else 0.0
 
 
-def _draw_predicted(axes: Axes, predicted: Curve) -> Any:
+def _draw_predicted(axes: Axes, predicted: Curve, theme: Theme) -> Any:
     x, intervals = predicted
-    axes.vlines(x, intervals[-2], intervals[-1], color=INK, lw=1, zorder=4)
+    axes.vlines(x, intervals[-2], intervals[-1], color=theme.ink, lw=1, zorder=4)
     return axes.plot(
-        x, intervals[0], "D", color=INK, mfc="white", ms=6, zorder=5, gid="predictions"
+        x, intervals[0], "D", color=theme.ink, mfc=theme.paper, ms=6, zorder=5, gid="predictions"
     )[0]

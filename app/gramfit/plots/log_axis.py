@@ -6,7 +6,6 @@ from matplotlib.ticker import LogLocator
 
 from gramfit.arrays import Floats
 from gramfit.plots.scenes import FitScene
-from gramfit.plots.style import MUTED
 
 # The gap to a dose of 0, as a share of the other doses' range.
 _GAP = 0.12
@@ -31,8 +30,8 @@ def in_logarithms(scene: FitScene) -> tuple[FitScene, tuple[float, float] | None
     return moved, (zero, least) if has_zero else None
 
 
-def label_logarithms(axes: Axes, zero: tuple[float, float] | None) -> None:
-    """Label the axis with the doses themselves."""
+def label_logarithms(axes: Axes, zero: tuple[float, float] | None, colour: str) -> None:
+    """Label the axis with the doses themselves. A line of that colour sets 0 apart."""
     low, high = limits = axes.get_xlim()
     low = low if zero is None else (zero[0] + 2 * zero[1]) / 3
     ends = 10.0 ** np.clip([low, high], -300, 300)
@@ -43,6 +42,6 @@ def label_logarithms(axes: Axes, zero: tuple[float, float] | None) -> None:
     places, labels = np.log10(ticks).tolist(), [f"{tick:g}" for tick in ticks]
     if zero is not None:
         places, labels = [zero[0], *places], ["0", *labels]
-        axes.axvline(sum(zero) / 2, color=MUTED, lw=1, ls=":")
+        axes.axvline(sum(zero) / 2, color=colour, lw=1, ls=":")
     axes.set_xticks(places, labels)
     axes.set_xlim(limits)

@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from gramfit.arrays import Floats, Ints
 from gramfit.plots.scenes import Cloud
-from gramfit.plots.style import COLOURS, MARKERS
+from gramfit.plots.style import Theme
 
 MOST_POINTS = 3000
 _BINS = (160, 240)
@@ -16,28 +16,19 @@ _LONELY = 4
 _MOST_LONELY = 700
 
 
-def colour_of(level: int) -> str:
-    """Return a level's colour. The palette repeats, and `marker_of` then tells levels apart."""
-    return COLOURS[level % len(COLOURS)]
-
-
-def marker_of(level: int) -> str:
-    """Return a level's marker, which changes each time that the colours start again."""
-    return MARKERS[level // len(COLOURS) % len(MARKERS)]
-
-
-def draw_cloud(axes: Axes, cloud: Cloud) -> None:
+def draw_cloud(axes: Axes, cloud: Cloud, theme: Theme) -> None:
     """Draw the finite points. Beyond MOST_POINTS, draw their density and only the isolated ones."""
     known = np.isfinite(cloud.x) & np.isfinite(cloud.y)
     x, y = cloud.x[known], cloud.y[known]
     levels = np.zeros(len(x), np.int64) if cloud.levels is None else cloud.levels[known]
     size, opacity = (4.5, 0.8) if len(x) <= 300 else (3, 0.5)
     if len(x) > MOST_POINTS:
-        lonely = _draw_density(axes, x, y, levels)
+        lonely = _draw_density(axes, x, y, levels, theme)
         x, y, levels, size, opacity = x[lonely], y[lonely], levels[lonely], 2.5, 0.9
     for level in np.unique(levels).tolist():
-        own, style = levels == level, {"color": colour_of(level), "gid": f"points-{level}"}
-        axes.plot(x[own], y[own], marker_of(level), ms=size, mew=0, alpha=opacity, **style)  # type: ignore[arg-type]
+        own, colour = levels == level, theme.colour_of(level)
+        [points] = axes.plot(x[own], y[own], theme.marker_of(level), color=colour, ms=size, mew=0)
+        points.set(alpha=opacity, gid=f"points-{level}")
 
 
 def _binned(values: Floats, bins: int) -> tuple[Ints, tuple[float, float]]:
@@ -48,14 +39,14 @@ def _binned(values: Floats, bins: int) -> tuple[Ints, tuple[float, float]]:
     return np.minimum((shares * bins).astype(np.int64), bins - 1), (low, high)
 
 
-def _draw_density(axes: Axes, x: Floats, y: Floats, levels: Ints) -> Ints:
+def _draw_density(axes: Axes, x: Floats, y: Floats, levels: Ints, theme: Theme) -> Ints:
     """Each bin has its commonest level's colour, deeper for more points. Returns the outliers."""
     (rows, y_ends), (columns, x_ends) = _binned(y, _BINS[0]), _binned(x, _BINS[1])
     shape = (int(levels.max()) + 1, *_BINS)
     cells = np.ravel_multi_index((levels, rows, columns), shape)
     by_level = np.bincount(cells, minlength=int(np.prod(shape))).reshape(shape)
     counts = by_level.sum(axis=0)
-    palette = np.array([to_rgb(colour_of(level)) for level in range(shape[0])])
+    palette = np.array([to_rgb(theme.colour_of(level)) for level in range(shape[0])])
     depth = np.log(np.maximum(counts, 1)) / np.log(max(int(counts.max()), 2))
     opacity = np.where(counts > 0, 0.2 + 0.7 * depth**2, 0.0)
     image = np.dstack([palette[by_level.argmax(axis=0)], opacity])

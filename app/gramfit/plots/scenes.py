@@ -1,6 +1,6 @@
 """What each kind of picture shows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from gramfit.arrays import Floats, Ints
@@ -42,6 +42,7 @@ class ResidualScene(NamedTuple):
 
     title: str
     rows: Ints
+    name_of: Callable[[int], str]  # one of `rows`, as an error would name it
     fitted: Floats
     residuals: Floats
     standardised: Floats

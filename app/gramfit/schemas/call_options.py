@@ -106,3 +106,8 @@ class PictureOptions(Options):
     linear."""
     image: Literal["svg", "png"] | None = None
     """The picture's format. By default it follows the `Accept` header, and else is SVG."""
+    width: Annotated[int, Field(ge=280, le=2000), NUMBER] | None = None
+    """The picture's width in CSS pixels. It is laid out for that width, and its text keeps its
+    size. By default the width suits the kind."""
+    theme: Literal["light", "dark"] = "light"
+    """The picture's colours: for a light page or a dark one."""

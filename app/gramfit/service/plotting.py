@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from gramfit.arrays import Ints
+from gramfit.errors import described
 from gramfit.estimators.penalised import Penalised
 from gramfit.model.fit import Fit
 from gramfit.model.residual_table import ResidualTable
@@ -44,7 +45,7 @@ def plot(options: PlotOptions, dataset: Dataset, limits: Limits) -> Attachment:
     reserve("drawing", _DRAWING_BYTES)
     from gramfit.plots.render import render
 
-    return Attachment(render(scene, image), MEDIA_TYPES[image])
+    return Attachment(render(scene, image, options.width, options.theme), MEDIA_TYPES[image])
 
 
 def plot_as(media_type: str, options: PlotOptions, dataset: Dataset, limits: Limits) -> Attachment:
@@ -137,6 +138,7 @@ def _residual_scene(
     return scenes.ResidualScene(
         plan.spec.formula,
         used,
+        lambda row: described(block.place(row)),
         table["fitted"],
         residuals,
         standardised,
