@@ -42,7 +42,7 @@ class Sheet:
         self._from_top = (
             Affine2D().scale(1 / 72, -1 / 72)
             + self._figure.dpi_scale_trans
-            + ScaledTranslation(0, 1, self._figure.transFigure)
+            + ScaledTranslation(0, 1, self._figure.transFigure)  # type: ignore[arg-type]
         )
 
     def heading(self, title: str, note: str = "") -> None:
