@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from gramfit.plots.style import THEMES
-from gramfit.plots.text import distinct, width_of
+from gramfit.plots.text import distinct, opening, width_of
 from tests.plots.test_plots import SVG, texts_in
 from tests.support.server import problem_in
 
@@ -133,6 +133,14 @@ def test_names_that_must_be_cut_keep_what_tells_them_apart(pattern):
 
 def test_names_that_differ_only_in_what_cannot_be_shown_are_numbered():
     assert distinct(["a\x00b", "a\x01b", "c"], 100, 1) == ["#1 a b", "#2 a b", "c"]
+
+
+def test_a_long_equation_loses_its_end_after_a_whole_term():
+    equation = "y = " + " + ".join(f"0.{term}5*x{term}" for term in range(200))
+    title = opening(equation, 200, 2)
+    assert title.endswith(" …")
+    assert equation.startswith(title.replace("\n", " ").removesuffix("…"))
+    assert width_of(title) <= 200
 
 
 def test_a_narrow_axis_of_doses_keeps_its_0(client):

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import Affine2D, Bbox, ScaledTranslation
 
 from gramfit.plots.style import LINE, POINTS_PER_PIXEL, TEXT, TITLE, Theme
-from gramfit.plots.text import distinct, lines_in, width_of, wrapped
+from gramfit.plots.text import distinct, lines_in, opening, width_of, wrapped
 from gramfit.plots.ticks import offset_of, settle, thin
 
 Key = list[tuple[Any, str]]
@@ -48,8 +48,8 @@ class Sheet:
     def heading(self, title: str, note: str = "") -> None:
         """Add the picture's title, and a quieter note under it."""
         size = TEXT + 0.75 if self.narrow else TITLE
-        self._write(wrapped(title, self.room, 4 if self.narrow else 2, size), size, self.theme.ink)
-        self._write(wrapped(note, self.room, 4), TEXT, self.theme.muted)
+        self._write(opening(title, self.room, 4 if self.narrow else 2, size), size, self.theme.ink)
+        self._write(opening(note, self.room, 4), TEXT, self.theme.muted)
 
     def panel(self, **properties: Any) -> Axes:
         """Return new axes to draw on. They get their place from `row`."""

@@ -15,7 +15,7 @@ from gramfit.plots.style import TEXT
 # A line ends after a word. If that is too long, it ends after a mark or before a level's bracket,
 # and as a last resort anywhere.
 _BREAKS = (re.compile(r"[^ ]* *"), re.compile(r"\[?[^ :_*+,\[]*[ :_*+,]*"), re.compile("."))
-# No picture has room for more characters of one text.
+# No picture has room for more characters of one name.
 _LONGEST = 300
 # So many characters are kept on each side of where two names differ.
 _CONTEXT = 4
@@ -58,6 +58,16 @@ def wrapped(text: str, room: float, most_lines: int = 1, size: float = TEXT) -> 
     longest = min(len(text), _LONGEST)
     while len(lines := _lines(shortened(text, longest), room / size)) > most_lines and longest > 1:
         longest -= 1 + longest // 20
+    return "\n".join(lines)
+
+
+def opening(text: str, room: float, most_lines: int, size: float = TEXT) -> str:
+    """Break a text into lines. If it needs too many, it loses its end, as an equation should."""
+    start = shortened(text[: 3 * _LONGEST], 3 * _LONGEST)
+    lines = _lines(start, room / size)
+    if len(lines) > most_lines or len(start) < len(text):
+        *lines, last = lines[:most_lines] or [""]
+        lines += ["".join(_lines(last, room / size - width_of(" …", 1))[:1]) + " …"]
     return "\n".join(lines)
 
 
