@@ -1,5 +1,7 @@
 """Requests for "Try it out". The data is made up."""
 
+import csv
+import io
 from typing import Any
 
 from gramfit.reporting.encoding import encode
@@ -7,6 +9,10 @@ from gramfit.runtime.limits import Limits
 from gramfit.service import calls
 
 Examples = dict[str, dict[str, Any]]
+Columns = dict[str, list[Any]]
+
+_SEPARATORS = {"text/csv": ",", "text/tab-separated-values": "\t"}
+TABLE_TYPES = (*_SEPARATORS, "application/x-ndjson")
 
 _FITS: Examples = {
     "points": {
@@ -122,3 +128,28 @@ def examples_for(call: calls.Call) -> Examples:
     if call is calls.PLOT:
         return {name: _FITS[name] for name in _FITS if _NOT_DRAWN.isdisjoint(_FITS[name]["value"])}
     return _FITS
+
+
+def table_for(call: calls.Call) -> tuple[Columns, dict[str, Any]]:
+    """Return the table of a call's first example, and the options that must go with it."""
+    options = dict(next(iter(examples_for(call).values()))["value"])
+    # Other examples of the same call have other columns to predict at.
+    places = options.pop("predict_at", None)
+    if "columns" in options:
+        return options.pop("columns"), options
+    if "points" in options:
+        x, y = zip(*options.pop("points"), strict=True)
+        return {"x": [*x], "y": [*y]}, options
+    return {"x": places}, options
+
+
+def as_text(columns: Columns, media_type: str) -> str:
+    """Write a table in one of `TABLE_TYPES`."""
+    rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    if media_type not in _SEPARATORS:
+        return "".join(f"{encode(row).decode()}\n" for row in rows)
+    text = io.StringIO()
+    writer = csv.DictWriter(text, columns, delimiter=_SEPARATORS[media_type], lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue()

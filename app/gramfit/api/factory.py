@@ -6,7 +6,7 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from gramfit.api import cors, openapi, pages, problems, routes
+from gramfit.api import cors, openapi, pages, problems, reference, routes
 from gramfit.api.gateway import Gateway, Noted
 from gramfit.settings import Settings
 from gramfit.version import __version__
@@ -37,6 +37,7 @@ def built(options: dict[str, Any]) -> FastAPI:
     app.state.gateway = gateway
     routes.add_calls(app, gateway)
     routes.add_probes(app, gateway)
+    reference.add_reference(app)
     pages.add_pages(app)
     problems.install(app)
     openapi.install(app, routes.CALLS_BY_PATH, bool(settings.api_keys))

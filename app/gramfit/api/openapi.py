@@ -23,7 +23,7 @@ _TEXT, _TEXTS = {"type": "string"}, {"type": "array", "items": {"type": "string"
 # In a query string these can only be flat.
 _QUERY_SHAPES: dict[str, Schema] = {
     **dict.fromkeys(
-        ("weights", "window", "folds", "start", "model", "models", "column_types"), _TEXT
+        ("weights", "window", "folds", "start", "bounds", "model", "models", "column_types"), _TEXT
     ),
     **dict.fromkeys(("predict_at", "solve_for", "new_weights", "na_values", "tests"), _TEXTS),
 }
@@ -171,7 +171,6 @@ def _describe_request(operation: Schema, call: calls.Call, schemas: Schema) -> N
     content["multipart/form-data"] = {"schema": form}
     for media_type, found in MEDIA_TYPES.items():
         content.setdefault(media_type, {"schema": _TEXT if found in ("csv", "ndjson") else BINARY})
-    content["text/csv"]["example"] = "x,y\n0,1.1\n1,2.8\n2,5.2\n3,6.9\n"
     fields = schemas[call.request.__name__]["properties"]
     operation["parameters"] = [_parameter(name, fields[name]) for name in call.options.model_fields]
 
