@@ -22,9 +22,8 @@ _REFERENCE = "#/components/schemas/{model}"
 _TEXT, _TEXTS = {"type": "string"}, {"type": "array", "items": {"type": "string"}}
 # In a query string these can only be flat.
 _QUERY_SHAPES: dict[str, Schema] = {
-    **dict.fromkeys(
-        ("weights", "window", "folds", "start", "bounds", "model", "models", "column_types"), _TEXT
-    ),
+    **dict.fromkeys(("weights", "window", "folds", "penalty", "start", "bounds"), _TEXT),
+    **dict.fromkeys(("model", "models", "column_types"), _TEXT),
     **dict.fromkeys(("predict_at", "solve_for", "new_weights", "na_values", "tests"), _TEXTS),
 }
 _BEARER = {"type": "http", "scheme": "bearer", "description": "Needed if GRAMFIT_API_KEYS is set."}
