@@ -1,38 +1,68 @@
 // Shows a problem document beside the field that caused it.
 
 import { byId, element } from "./dom.js";
+import { fieldAt } from "./new-rows.js";
+import { remediesFor } from "./remedies.js";
+import { aboutInput, inPageTerms } from "./wording.js";
 
 export function clearErrors() {
-  for (const note of document.querySelectorAll(".error:not([id^=error-])")) note.remove();
-  for (const id of ["error-data", "error-plot"]) byId(id).hidden = true;
-  for (const field of document.querySelectorAll("[aria-invalid]")) field.removeAttribute("aria-invalid");
+  for (const note of byId("request").querySelectorAll(".error")) note.remove();
+  for (const field of document.querySelectorAll("[aria-invalid]")) {
+    field.removeAttribute("aria-invalid");
+    field.removeAttribute("aria-describedby");
+  }
 }
 
-function excerpt(text, position) {
+function marked(text, position) {
   const characters = [...text];
-  const marked = element("mark", {}, characters[position] ?? " ");
-  return element("code", {}, characters.slice(0, position).join(""), marked, characters.slice(position + 1).join(""));
+  const [before, after] = [characters.slice(0, position), characters.slice(position + 1)];
+  const mark = element("mark", {}, characters[position] ?? " ");
+  return element("code", {}, before.join(""), mark, after.join(""));
 }
 
-function showInData({ detail, line }) {
-  const note = byId("error-data");
-  const text = line && byId("data").value.split("\n")[line - 1];
-  note.replaceChildren(...(text ? [element("code", {}, `${line}: ${text.slice(0, 200)}`)] : []), detail);
-  note.hidden = false;
-  byId("data").setAttribute("aria-invalid", "true");
-  return note;
+function excerpt({ line, position, row = 0 }, field) {
+  if (line) {
+    const text = byId("data").value.split("\n")[line - 1];
+    return text ? [element("code", {}, `${line}: ${text.slice(0, 200)}`)] : [];
+  }
+  if (position === undefined || field.id === "data" || !field.value) return [];
+  const entries = field.value.split("\n").map((entry) => entry.trim()).filter(Boolean);
+  return [marked(entries[row] ?? entries[0], position)];
+}
+
+// The field at fault, or the data if the option has none on show.
+function fieldFor({ line, option, question }) {
+  const named = option === "new_weights" ? option : (question ?? option);
+  const field = !line && named && byId("request").querySelector(`#${CSS.escape(named)}`);
+  if (field && !field.closest("[hidden]")) return field;
+  return byId(["family", "loss"].includes(option) && !line ? "model" : "data");
+}
+
+function show(field, invalid, ...content) {
+  const id = `error-${field.id}`;
+  const note = element("p", { className: "error", id, role: "alert" }, ...content);
+  invalid.setAttribute("aria-invalid", "true");
+  invalid.setAttribute("aria-describedby", id);
+  const details = field.closest("details");
+  if (details) details.open = true;
+  (field.closest(".control") ?? (field.id === "data" ? byId("chooser") : field)).after(note);
+}
+
+function askForKey() {
+  const field = byId("key");
+  const text = field.value.trim()
+    ? "The service does not accept this key. Check it, or ask its owner for another."
+    : "This service needs an API key. Enter it here.";
+  byId("access").hidden = false;
+  show(field, field, text);
+  field.focus();
 }
 
 export function showError(problem) {
-  const id = problem.code === "unauthorized" ? "key" : problem.option;
-  const field = id && byId("request").querySelector(`#${CSS.escape(id)}`);
-  const details = field?.closest("details");
-  if (details) details.open = true;
-  field?.setAttribute("aria-invalid", "true");
-  if (!field || problem.line) return showInData(problem);
-  const where = problem.position === undefined ? [] : [excerpt(field.value, problem.position)];
-  const note = element("p", { className: "error", id: `problem-${id}`, role: "alert" }, ...where, problem.detail);
-  field.setAttribute("aria-describedby", note.id);
-  (field.closest(".pairs") ?? field).after(note);
-  return note;
+  if (problem.code === "unauthorized") return askForKey();
+  const field = fieldFor(problem);
+  const message = problem.question ? aboutInput(problem.detail) : problem.detail;
+  const input = field.id === "predict_at" ? fieldAt(problem.row, problem.column) : null;
+  const content = [...excerpt(problem, field), inPageTerms(message), ...remediesFor(message)];
+  show(field, input ?? field, ...content);
 }

@@ -1,155 +1,102 @@
-import { Problem, post } from "./api.js";
+// Starts the page, and connects what the user does to the rest.
+
+import { describeOptions } from "./api.js";
+import { chooseTarget, showFeatures } from "./columns.js";
+import { buildControls, showControls } from "./controls.js";
 import { byId } from "./dom.js";
-import { clearErrors, showError } from "./errors.js";
 import { EXAMPLES } from "./examples.js";
-import * as form from "./form.js";
-import { showFit, showPlot } from "./results.js";
-import { asCurl, asPython } from "./snippets.js";
+import { forgetTable, run, runAfter, runAndReveal } from "./fitting.js";
+import { recall, remember } from "./memory.js";
+import { addRow } from "./new-rows.js";
+import { setUpPlot } from "./plot.js";
+import { copySnippet } from "./snippets.js";
+import * as workspace from "./workspace.js";
 
 const TYPING_PAUSE = 500;
-// The service refuses an option that would change nothing in a picture.
-const NOT_DRAWN = {
-  fit: [],
-  coefficients: ["predict_at"],
-  residuals: ["predict_at", "standard_errors"],
-  correlation: ["predict_at", "standard_errors"],
-};
 
-let running = new AbortController();
-let drawing = new AbortController();
-let columnsKnown = false;
-let shown = null; // the request whose fit is on the page
-let pause;
+let example = ""; // its place in the list, or "" for the user's own data
+let own = {}; // the user's own work, put aside while an example is on show
 
-function say(status) {
-  byId("status").textContent = status;
-  byId("answer").hidden = status !== "";
-}
-
-async function draw() {
-  drawing.abort();
-  const { signal } = (drawing = new AbortController());
-  const kind = document.querySelector("[name=kind]:checked").value;
-  const options = shown.options.filter(([name]) => !NOT_DRAWN[kind].includes(name));
-  byId("error-plot").hidden = true;
-  try {
-    const response = await post("v1/plot", { ...shown, options: [...options, ["kind", kind]] }, signal);
-    const picture = await response.blob();
-    if (!signal.aborted) showPlot(picture, `The ${kind} plot of ${byId("equation").textContent}`);
-  } catch (error) {
-    if (signal.aborted) return;
-    byId("plot").hidden = true;
-    Object.assign(byId("error-plot"), { textContent: error.message, hidden: false });
-  }
-}
-
-async function fit(signal) {
-  if (!columnsKnown) {
-    const response = await post("v1/columns", form.columnsRequest(), signal);
-    const { columns } = await response.json();
-    signal.throwIfAborted();
-    form.showColumns(columns);
-    columnsKnown = true;
-  }
-  form.showHints();
-  if (form.lacksFeatures()) throw new Problem({ option: "features", detail: "Choose at least one column." });
-  const [request, lines] = [form.fitRequest(), form.predictionLines()];
-  const reply = await (await post("v1/fit", request, signal)).json();
-  signal.throwIfAborted();
-  showFit(reply, lines);
-  byId("curl").textContent = asCurl(request);
-  byId("python").textContent = asPython(request);
-  shown = request;
-  say("");
-  await draw();
-}
-
-// A newer run calls off an older one, so that what is shown is always for what is in the form.
-async function run() {
-  clearTimeout(pause);
-  running.abort();
-  drawing.abort();
-  const { signal } = (running = new AbortController());
-  clearErrors();
-  byId("results").ariaBusy = String(form.hasData());
-  if (!form.hasData()) return say("Choose an example, or add your own data.");
-  try {
-    await fit(signal);
-  } catch (error) {
-    if (signal.aborted) return;
-    showError(error instanceof Problem ? error.document : { detail: String(error) });
-    say("There is no fit yet. See the message in the form.");
-  }
-  if (!signal.aborted) byId("results").ariaBusy = "false";
-}
-
-function loadExample(index) {
-  const { data, fields } = EXAMPLES[index] ?? { data: "" };
-  byId("example").value = EXAMPLES[index] ? index : "";
-  byId("data").value = data;
-  byId("file").value = "";
-  form.resetModel(fields);
-  columnsKnown = false;
+function open(chosen, saved) {
+  byId("example").value = example = chosen;
+  workspace.restore(saved);
+  forgetTable();
   run();
 }
 
-// An example's formula and predictions would make no sense for other data.
+function chooseExample(chosen) {
+  if (example === "") own = workspace.snapshot();
+  open(chosen, chosen === "" ? own : EXAMPLES[chosen]);
+}
+
 function leaveExample() {
-  if (byId("example").value !== "") form.resetModel();
-  byId("example").value = "";
-  columnsKnown = false;
+  byId("example").value = example = "";
+  own = {};
 }
 
-function loadFile() {
+function loadFile(file) {
+  // After a reload, the same file takes up where it left off.
+  if (file.name !== workspace.fileToChooseAgain()) workspace.beginNewTable();
   leaveExample();
-  byId("data").value = "";
+  workspace.setFile(file);
+  // A file input says nothing when it is given the file that it already has.
+  byId("data").value = byId("file").value = "";
+  showControls();
+  forgetTable();
   run();
 }
 
-byId("example").append(...EXAMPLES.map(({ name }, index) => new Option(name, index)));
-byId("kinds").addEventListener("change", draw);
+// Text that takes the place of the header and a row or more is a new table. Less is an edit.
+function noticeNewTable({ target: { value, selectionStart, selectionEnd } }) {
+  const [before, after] = [value.slice(0, selectionStart), value.slice(selectionEnd)];
+  const takesRows = /\n./.test(value.slice(selectionStart, selectionEnd));
+  if (before.trim() || (after.trim() && !takesRows)) return;
+  workspace.beginNewTable();
+  forgetTable();
+}
 
-byId("request").addEventListener("input", ({ target }) => {
-  if (target.id === "example") return loadExample(target.value);
-  if (target.id === "file") return loadFile();
-  if (target.id === "data") {
+function onInput({ target: field }) {
+  if (field.id === "example") return chooseExample(field.value);
+  if (field.id === "file") return field.files.length && loadFile(field.files[0]);
+  if (field.id === "data") {
     leaveExample();
-    byId("file").value = "";
+    workspace.setFile(null);
   }
-  if (target.id === "target") form.showFeatures();
-  if ("reading" in target.dataset) columnsKnown = false;
-  form.showHints();
-  clearTimeout(pause);
-  pause = setTimeout(run, target.matches("select, [type=checkbox]") ? 0 : TYPING_PAUSE);
-});
+  if (field.id === "target") chooseTarget(field.value);
+  // A column that weighs or groups the rows is no feature by default.
+  if (field.closest("#tuning, #model")) showFeatures();
+  showControls();
+  runAfter(field.matches("select, [type=checkbox]") ? 0 : TYPING_PAUSE);
+}
 
-byId("request").addEventListener("submit", async (event) => {
+function onDrag(event) {
+  if (!event.dataTransfer.types.includes("Files")) return;
   event.preventDefault();
-  await run();
-  (document.querySelector(".error:not([hidden])") ?? byId("equation")).scrollIntoView({ block: "nearest" });
+  document.body.classList.toggle("dropping", event.type === "dragover");
+  if (event.type === "drop") loadFile(event.dataTransfer.files[0]);
+}
+
+const save = () => remember({ example, own, shown: workspace.snapshot() });
+
+buildControls(await describeOptions());
+setUpPlot();
+byId("example").append(...EXAMPLES.map(({ name }, index) => new Option(name, index)));
+byId("request").addEventListener("input", onInput);
+byId("request").addEventListener("submit", (event) => {
+  event.preventDefault();
+  runAndReveal();
 });
+byId("data").addEventListener("beforeinput", noticeNewTable);
+byId("choose").addEventListener("click", () => byId("file").click());
+byId("add-row").addEventListener("click", addRow);
+for (const type of ["dragover", "dragleave", "drop"]) document.addEventListener(type, onDrag);
+for (const button of document.querySelectorAll("[data-copy]")) button.onclick = copySnippet;
+// A phone may close a hidden tab without unloading it.
+document.addEventListener("visibilitychange", save);
+// The browser asks before it drops a table that is too large to keep.
+addEventListener("beforeunload", (event) => save() || example !== "" || event.preventDefault());
 
-for (const type of ["dragover", "dragleave", "drop"]) {
-  document.addEventListener(type, (event) => {
-    if (!event.dataTransfer.types.includes("Files")) return;
-    event.preventDefault();
-    document.body.classList.toggle("dropping", type === "dragover");
-    if (type === "drop") {
-      byId("file").files = event.dataTransfer.files;
-      loadFile();
-    }
-  });
-}
-
-for (const button of document.querySelectorAll("[data-copy]")) {
-  button.addEventListener("click", async () => {
-    const code = byId(button.dataset.copy);
-    getSelection().selectAllChildren(code);
-    // The clipboard is closed to a page that is served over plain HTTP from another machine.
-    const copied = await navigator.clipboard?.writeText(code.textContent).then(() => true, () => false);
-    button.textContent = copied ? "Copied" : "Selected";
-    setTimeout(() => (button.textContent = "Copy"), 1500);
-  });
-}
-
-loadExample(0);
+const last = recall();
+own = last?.own ?? {};
+document.querySelector("main").hidden = false;
+open(last?.example ?? "0", last?.shown ?? EXAMPLES[0]);
