@@ -42,12 +42,14 @@ export function buildControls(schemas) {
 
 export const model = () => MODELS[byId("model").value];
 
+const suitsModel = (id) => !SELECTIVE.has(id) || model().takes.includes(id);
+
 export function applies(id) {
-  if (unanswerable.has(id) || (SELECTIVE.has(id) && !model().takes.includes(id))) return false;
+  if (unanswerable.has(id) || !suitsModel(id)) return false;
   return Boolean(CONTROL[id].when?.(value) ?? true);
 }
 
-// A control that is not on show has no value, so nothing unseen reaches the service.
+// A control that does not apply has no value, so nothing unseen reaches the service.
 export function value(id) {
   const field = byId(id);
   if (!applies(id)) return "";
@@ -91,8 +93,11 @@ function summarise(group) {
 }
 
 export function showControls() {
-  for (const id of Object.keys(CONTROL)) byId(id).parentElement.hidden = !applies(id);
-  byId("by-columns").hidden = value("formula") !== "";
+  // What a formula replaces is greyed out. Hiding it would move the formula while it is typed.
+  byId("by-columns").disabled = value("formula") !== "";
+  for (const id of Object.keys(CONTROL)) {
+    byId(id).parentElement.hidden = !(id in CONTROLS.shape ? suitsModel(id) : applies(id));
+  }
   for (const group of ["reading", "tuning", "questions"]) summarise(group);
 }
 

@@ -34,7 +34,7 @@ function excerpt({ line, position, row = 0 }, field) {
 function fieldFor({ line, option, question }) {
   const named = option === "new_weights" ? option : (question ?? option);
   const field = !line && named && byId("request").querySelector(`#${CSS.escape(named)}`);
-  if (field && !field.closest("[hidden]")) return field;
+  if (field && !field.closest("[hidden], :disabled")) return field;
   return byId(["family", "loss"].includes(option) && !line ? "model" : "data");
 }
 

@@ -7,7 +7,7 @@ import { byId } from "./dom.js";
 import { EXAMPLES } from "./examples.js";
 import { forgetTable, run, runAfter, runAndReveal } from "./fitting.js";
 import { recall, remember } from "./memory.js";
-import { addRow } from "./new-rows.js";
+import { addRow, restoreRows } from "./new-rows.js";
 import { setUpPlot } from "./plot.js";
 import { copySnippet } from "./snippets.js";
 import * as workspace from "./workspace.js";
@@ -34,9 +34,15 @@ function leaveExample() {
   own = {};
 }
 
+function beginNewTable() {
+  workspace.beginNewTable();
+  // The rows that an example predicts at say nothing of other data.
+  if (example !== "") restoreRows();
+}
+
 function loadFile(file) {
   // After a reload, the same file takes up where it left off.
-  if (file.name !== workspace.fileToChooseAgain()) workspace.beginNewTable();
+  if (file.name !== workspace.fileToChooseAgain()) beginNewTable();
   leaveExample();
   workspace.setFile(file);
   // A file input says nothing when it is given the file that it already has.
@@ -51,7 +57,7 @@ function noticeNewTable({ target: { value, selectionStart, selectionEnd } }) {
   const [before, after] = [value.slice(0, selectionStart), value.slice(selectionEnd)];
   const takesRows = /\n./.test(value.slice(selectionStart, selectionEnd));
   if (before.trim() || (after.trim() && !takesRows)) return;
-  workspace.beginNewTable();
+  beginNewTable();
   forgetTable();
 }
 

@@ -45,7 +45,7 @@ function coefficients(reply, level) {
   const p = column("p-value", ["p_value"], ({ term, p_value }) =>
     conditioning.not_identified.includes(term) ? "not identified" : pValue(p_value),
   );
-  const t = figure(inference.df === null ? "z" : "t", "t_value", (value) => number(value, 3));
+  const t = figure(inference.df === null ? "z" : "t", "t_value", (value) => measured(value, 1));
   const tested = [ERROR, t, p, range(`${level} interval`, CI, standardError)];
   const columns = [column("Term", ["term"]), ESTIMATE];
   if (inference.standard_errors) columns.push(...tested);

@@ -48,4 +48,5 @@ export const aboutInput = (message) =>
   message
     .replace(/^In predict_at: /, "")
     .replace(/(,| in) row \d+/, "")
+    .replace(/ at position \d+|, or use another column/, "")
     .replace(/ If it stands for a missing value.*/, "");
