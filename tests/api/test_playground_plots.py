@@ -13,6 +13,10 @@ IS_DRAWN_TO_FIT = """() => {
     const image = document.getElementById("plot");
     return image.checkVisibility() && Math.abs(image.naturalWidth - image.clientWidth) <= 1;
 }"""
+SIZES_ON_SCREEN = """texts => texts.map(text => {
+    const { a, b } = text.getScreenCTM();
+    return parseFloat(getComputedStyle(text).fontSize) * Math.hypot(a, b);
+})"""
 
 
 def in_its_own_tab(page):
@@ -29,8 +33,7 @@ def test_a_plot_is_drawn_for_the_width_that_there_is(page):
         page.set_viewport_size({"width": 390, "height": 800})
     texts = in_its_own_tab(page).locator("text")
     assert page.evaluate(IS_DRAWN_TO_FIT)
-    heights = "all => all.map(text => text.getBoundingClientRect().height)"
-    assert min(texts.evaluate_all(heights)) >= 10
+    assert min(texts.evaluate_all(SIZES_ON_SCREEN)) >= 10
 
 
 def test_a_plot_follows_the_theme(page):

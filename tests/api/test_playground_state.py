@@ -62,7 +62,7 @@ def test_an_old_plot_is_never_under_a_new_equation(page, change):
             page.fill(f"#{name}", value)
     expect(page.locator("#equation")).not_to_have_text(before)
     expect(page.locator("#plot")).to_be_hidden()
-    page.unroute("**/v1/plot")
+    held.pop().continue_()
     expect(page.locator("#plot")).to_be_visible()
 
 

@@ -120,7 +120,7 @@ export const CONTROLS = {
     },
   },
   tuning: {
-    weights: { label: "Weights", hint: "A column, or 1/x^2", list: "column-names" },
+    weights: { label: "Weights", hint: "w, or 1/x^2", list: "column-names" },
     counts: { label: "Repeats of each row", columns: "None" },
     new_weights: { label: "Weight of a new row", when: (value) => value("weights") },
     standard_errors: {

@@ -6,7 +6,7 @@ import { remediesFor } from "./remedies.js";
 import { inPageTerms } from "./wording.js";
 
 const count = (value) => value.toLocaleString("en");
-// Each estimator has only some of these.
+// Each estimator has only some of these, and a warning explains any that is null.
 const STATISTICS = {
   r_squared: ["R²", share],
   within_r_squared: ["Within R²", share],
@@ -22,7 +22,7 @@ const STATISTICS = {
 
 function figures({ statistics, family, penalty, coefficients, baselines = {}, absorbed = {} }) {
   const found = Object.entries(STATISTICS)
-    .filter(([name]) => name in statistics)
+    .filter(([name]) => (statistics[name] ?? null) !== null)
     .map(([name, [label, format]]) => [label, format(statistics[name])]);
   if (family?.event) found.push(["Probability of", family.event]);
   if (penalty) {
