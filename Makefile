@@ -14,7 +14,8 @@ run: $(VENV)/.installed
 	$(BIN)/gramfit serve
 
 test: $(VENV)/.installed-test
-	$(BIN)/pytest
+	$(BIN)/gramfit warm-up
+	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist worksteal
 
 # Compiled code does not check its indices, except here.
 test-bounds: $(VENV)/.installed-test

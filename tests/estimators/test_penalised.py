@@ -202,6 +202,7 @@ def test_twins_and_constants_share_no_more_than_one_would_have():
         of(frame, "y ~ a + b + twin + flat", penalty=0.1),
     )
     intercept, a, b, twin, flat = field(both, "estimate")
+    assert "flat" not in both["equation"]
     assert_digits([intercept, a + twin, b, flat], [*field(alone, "estimate"), 0], 12)
 
 

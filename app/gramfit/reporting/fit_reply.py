@@ -68,6 +68,9 @@ def report(result: Examined, confidence: float, notices: list[Notice]) -> reply.
     elif findings & found.FAR_POINT and fit.has_inference:  # the rows have shown it to be perfect
         findings ^= found.FAR_POINT | found.PERFECT_FIT
     table = coefficient_table(fit, confidence)
+    if fit.path is not None:  # the equation leaves out what the penalty has
+        sizes = np.where(np.equal(table.estimate, 0), np.nan, table.cancellation)
+        table = table._replace(cancellation=sizes.tolist())
     inference = inference_of(fit.covariance, confidence)
     own, df = fit.own and fit.own.statistics, float(fit.covariance.df)
     document = _document(design, table, fit.statistics, verdict, inference, df, own)

@@ -66,7 +66,8 @@ def _stirling(n: Floats) -> Floats:
     """log n! - (n log n - n), whose terms would cancel where n is large."""
     if len(n) > 1000 and n.max() < 1000 and (n == np.floor(n)).all():
         return np.append(0.0, _stirling(np.arange(1.0, n.max() + 1)))[n.astype(np.int64)]
-    series = np.log(2 * math.pi * n) / 2 + (1 - 1 / (30 * n * n)) / (12 * n)
+    large = np.maximum(n, 1000)
+    series = np.log(2 * math.pi * large) / 2 + (1 - 1 / 30 / large / large) / (12 * large)
     return np.where(n > 1000, series, special.gammaln(n + 1) - n * np.log(n) + n)
 
 
