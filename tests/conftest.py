@@ -1,11 +1,19 @@
+import importlib
+import pkgutil
 import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
 from playwright.sync_api import sync_playwright
 
+import gramfit
 from gramfit.service.warm_up import warm_up
 from tests.support.server import serving
+
+# Hypothesis draws on the constants of whatever is imported, so no test may be the first to import.
+for module in pkgutil.walk_packages(gramfit.__path__, "gramfit."):
+    if module.name != "gramfit.__main__":
+        importlib.import_module(module.name)
 
 settings.register_profile(
     "seeded",

@@ -1,6 +1,7 @@
 """JSON bodies: every form gives one answer, and none is misread."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -137,7 +138,8 @@ def test_decoding_agrees_with_the_standard_library(monkeypatch, value, indent, p
             decode(text.encode(), "xy")
     else:
         # Damage can make a number that float64 does not hold, which is kept as its text.
-        if not damage or damage[1] not in ("", "1"):
+        wholes = re.findall(r"(?<![\d.])\d+(?![\d.e])", text)
+        if (not damage or damage[1] not in ("", "1")) and all(int(n) <= 2**53 for n in wholes):
             assert plain(decode(text.encode(), "xy")) == wanted
 
 

@@ -13,6 +13,7 @@ from gramfit.api import openapi
 from gramfit.api.gateway import EXCHANGE, Gateway
 from gramfit.errors import GramfitError
 from gramfit.schemas import call_replies, reply
+from gramfit.schemas.call_replies import PredictReply
 from gramfit.service import calls
 
 _TAKES_DATA = (
@@ -63,7 +64,7 @@ _ROUTES = (
     ),
     _Route(
         calls.PREDICT,
-        reply.PredictReply,
+        PredictReply,
         "models",
         "It gives what the fit's own `predict_at` or `solve_for` would, or scores a table.",
     ),

@@ -25,8 +25,8 @@ from gramfit.model.summing import Sums
 from gramfit.runtime.caches import remembered
 from gramfit.runtime.limits import Limits
 from gramfit.schemas.estimator_options import BoundsOptions
+from gramfit.schemas.estimator_table import ESTIMATOR_DEFAULTS
 from gramfit.schemas.model import FORMAT, ModelDocument, ModelSpecification, RobustErrors
-from gramfit.schemas.option_table import ESTIMATOR_DEFAULTS
 from gramfit.stats.families import family_of
 from gramfit.stats.inference import NO_COVARIANCE, Covariance
 from gramfit.table import Kind

@@ -4,7 +4,7 @@ from typing import NotRequired
 
 from gramfit.schemas.document import Counts, Document, Ends, Matrix, Number, Vector
 from gramfit.schemas.problem import Problem
-from gramfit.schemas.reply import FitReply, FitWarning, Learnt
+from gramfit.schemas.reply import FitReply, FitWarning, Inference, Learnt, Predictions, Solutions
 from gramfit.table import Kind
 
 
@@ -128,3 +128,33 @@ class Health(Document):
 
     status: str
     """`ok`."""
+
+
+class Score(Document):
+    """How well the predictions match the table's own target, in its units and with no weights."""
+
+    n: int
+    """The rows that have both."""
+    rmse: Number
+    """The root of their mean squared error."""
+    mae: Number
+    """Their mean absolute error."""
+    r_squared: Number
+    """The share explained of their variation about their own mean. It can be below 0."""
+    mean_deviance: NotRequired[Number]
+    """For a family: the deviance for each row. For a 0 or 1 it is twice the log loss."""
+
+
+class PredictReply(Document):
+    """What a saved model says."""
+
+    predictions: NotRequired[Predictions]
+    """With a table or `predict_at`."""
+    score: NotRequired[Score]
+    """With a table that has the target."""
+    solutions: NotRequired[Solutions]
+    """With `solve_for`."""
+    inference: NotRequired[Inference]
+    """With one model: what the intervals rest on."""
+    warnings: list[FitWarning]
+    """Empty if all is well."""

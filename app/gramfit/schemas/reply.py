@@ -1,4 +1,4 @@
-"""The reply to a fit, and to a question put to its model."""
+"""The reply to a fit."""
 
 from typing import Literal, NotRequired
 
@@ -324,33 +324,3 @@ class FitReply(Document):
     """With `lack_of_fit` in `include`."""
     model: NotRequired[ModelDocument]
     """With `model` in `include`, and from /v1/update and /v1/merge."""
-
-
-class Score(Document):
-    """How well the predictions match the table's own target, in its units and with no weights."""
-
-    n: int
-    """The rows that have both."""
-    rmse: Number
-    """The root of their mean squared error."""
-    mae: Number
-    """Their mean absolute error."""
-    r_squared: Number
-    """The share explained of their variation about their own mean. It can be below 0."""
-    mean_deviance: NotRequired[Number]
-    """For a family: the deviance for each row. For a 0 or 1 it is twice the log loss."""
-
-
-class PredictReply(Document):
-    """What a saved model says."""
-
-    predictions: NotRequired[Predictions]
-    """With a table or `predict_at`."""
-    score: NotRequired[Score]
-    """With a table that has the target."""
-    solutions: NotRequired[Solutions]
-    """With `solve_for`."""
-    inference: NotRequired[Inference]
-    """With one model: what the intervals rest on."""
-    warnings: list[FitWarning]
-    """Empty if all is well."""

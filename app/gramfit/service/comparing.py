@@ -20,7 +20,8 @@ from gramfit.reporting.sections import validation_notices
 from gramfit.reporting.warnings import dropped_notice, warnings_of
 from gramfit.runtime.limits import Limits
 from gramfit.schemas.call_replies import ComparedModel, CompareReply
-from gramfit.schemas.option_table import CompareOptions, FitOptions, refuse_bars
+from gramfit.schemas.estimator_table import refuse_bars
+from gramfit.schemas.option_table import CompareOptions, FitOptions
 from gramfit.schemas.options import conflict
 from gramfit.service.dataset import Dataset, named_by_options
 from gramfit.service.fitting import fitted, prepared

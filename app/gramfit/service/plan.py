@@ -13,14 +13,8 @@ from gramfit.model.residuals import ResidualWork
 from gramfit.model.selection import EVERY_ROW, RowRules
 from gramfit.reporting.questions import NO_INQUIRY, Inquiry
 from gramfit.runtime.limits import Limits
-from gramfit.schemas.option_table import (
-    ESTIMATOR_DEFAULTS,
-    LEAST_SQUARES,
-    FitOptions,
-    GroupOptions,
-    TableOptions,
-    estimator_of,
-)
+from gramfit.schemas.estimator_table import ESTIMATOR_DEFAULTS, LEAST_SQUARES, estimator_of
+from gramfit.schemas.option_table import FitOptions, GroupOptions, TableOptions
 from gramfit.schemas.options import ErrorOptions, Options, TermOptions
 from gramfit.schemas.question_options import QuestionOptions, Section
 from gramfit.service.dataset import Dataset

@@ -39,7 +39,9 @@ from gramfit.reporting.warnings import warnings_of
 from gramfit.runtime.job import reserve
 from gramfit.runtime.limits import Limits
 from gramfit.schemas import reply
-from gramfit.schemas.option_table import PredictOptions, estimator_of
+from gramfit.schemas.call_replies import PredictReply
+from gramfit.schemas.estimator_table import estimator_of
+from gramfit.schemas.option_table import PredictOptions
 from gramfit.schemas.options import conflict
 from gramfit.service.dataset import Dataset, cell_rules
 from gramfit.service.queries import (
@@ -72,9 +74,7 @@ def columns_to_predict_at(options: PredictOptions, limits: Limits) -> ColumnsNam
     )
 
 
-def predict_reply(
-    options: PredictOptions, dataset: Dataset | None, limits: Limits
-) -> reply.PredictReply:
+def predict_reply(options: PredictOptions, dataset: Dataset | None, limits: Limits) -> PredictReply:
     """Answer /v1/predict."""
     if dataset is None and options.models is None:
         return _from_options(options, limits)
@@ -127,10 +127,10 @@ class Scoring:
             detail = f"new_weights has {len(given):,} entries for {rows:,} rows."
             raise conflict("new_weights", f"{detail} Give one each, or one for all.")
 
-    def summary(self) -> reply.PredictReply:
+    def summary(self) -> PredictReply:
         """Return the rest of the reply, once every block has been predicted."""
         notices, score = [*self._notices, *self._nulls.notices()], self._score
-        document: reply.PredictReply = {"warnings": []}
+        document: PredictReply = {"warnings": []}
         if score is not None:
             figures = {"rmse": score.rmse, "mae": score.mae, "r_squared": score.r_squared}
             if score.deviance is not None:
@@ -224,7 +224,7 @@ def _table_of(options: PredictOptions, dataset: Dataset | None, models: SavedMod
     return table_of(source, cell_rules(options).among(source.names))
 
 
-def _from_options(options: PredictOptions, limits: Limits) -> reply.PredictReply:
+def _from_options(options: PredictOptions, limits: Limits) -> PredictReply:
     models = saved_models(options, limits)
     saved, confidence = models.first, _confidence(models.first, options)
     if options.predict_at is None and options.solve_for is None:
@@ -248,7 +248,7 @@ def _from_options(options: PredictOptions, limits: Limits) -> reply.PredictReply
         found[1].extend([] if fit.has_intervals else [_no_intervals(fit)])
     sections, notices = found
     document: Any = {**sections, "inference": inference}
-    return cast(reply.PredictReply, document | {"warnings": warnings_of(notices)})
+    return cast(PredictReply, document | {"warnings": warnings_of(notices)})
 
 
 def _fit_of(models: SavedModels, limits: Limits, index: int) -> Fit:

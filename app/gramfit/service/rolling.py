@@ -30,7 +30,8 @@ from gramfit.reporting.window_warnings import short_groups, window_notices
 from gramfit.runtime.job import raise_if_cancelled, reserve
 from gramfit.runtime.limits import Limits
 from gramfit.schemas.call_replies import RollingReply
-from gramfit.schemas.option_table import LEAST_SQUARES, RollingOptions, refuse_bars
+from gramfit.schemas.estimator_table import LEAST_SQUARES, refuse_bars
+from gramfit.schemas.option_table import RollingOptions
 from gramfit.service.dataset import Dataset
 from gramfit.service.modelling import specification_for
 from gramfit.service.plan import row_rules

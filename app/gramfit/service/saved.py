@@ -15,8 +15,9 @@ from gramfit.reporting.model_document import Saved, opened
 from gramfit.runtime.job import raise_if_cancelled, reserve
 from gramfit.runtime.limits import Limits
 from gramfit.schemas.call_options import MOST_KEY_COLUMNS
+from gramfit.schemas.estimator_table import ESTIMATOR_DEFAULTS
 from gramfit.schemas.model import ModelDocument
-from gramfit.schemas.option_table import ESTIMATOR_DEFAULTS, MergeOptions, UpdateOptions
+from gramfit.schemas.option_table import MergeOptions, UpdateOptions
 from gramfit.schemas.options import Options, SavedModelOptions, conflict
 from gramfit.schemas.question_options import Section
 from gramfit.service.plan import Plan, row_rules, with_estimator
