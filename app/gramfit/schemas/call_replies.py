@@ -1,4 +1,4 @@
-"""The replies that are not those of one model."""
+"""The replies other than that of a single fit."""
 
 from typing import NotRequired
 
