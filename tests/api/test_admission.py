@@ -3,6 +3,7 @@
 import asyncio
 import json
 import socket
+import time
 import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
@@ -145,3 +146,20 @@ def test_a_refused_reservation_is_refused_to_every_thread_of_the_job():
     for size in (2000, 1500):
         with pytest.raises(GramfitError, match="GRAMFIT_MAX_MEMORY_BYTES"):
             job.reserve("sums", size)
+
+
+@pytest.mark.parametrize("a_third_will_end", [True, False])
+def test_streams_wait_together_unless_they_wait_for_each_other(a_third_will_end):
+    admission = Admission(100, 9, 60)
+    sizes = (10, 10, 70) if a_third_will_end else (45, 45)
+    jobs = [asyncio.run(admission.admit(size)) for size in sizes]
+    with ThreadPoolExecutor() as pool:
+        waits = []
+        for job in jobs[:2]:
+            waits.append(pool.submit(job.reserve, "rows", 40 if a_third_will_end else 60))
+            while len(admission.growing) < len(waits) and not waits[-1].done():
+                time.sleep(0.001)
+        if not a_third_will_end:
+            assert waits.pop().exception().code == "overloaded"
+        jobs[-1].end()
+        assert [wait.exception() for wait in waits] == [None] * len(waits)

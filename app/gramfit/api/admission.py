@@ -67,13 +67,13 @@ class Admission:
         self.reserved = self.in_flight = 0
         self.queue: deque[_Waiter] = deque()
         self.freed = threading.Condition()
-        self.growing: AdmittedJob | None = None  # a stream that is waiting for more memory
+        self.growing: list[AdmittedJob] = []  # the streams that are waiting for more memory
         self.on_admit: Callable[[], None] = lambda: None
         self.on_growth: Callable[[int], None] = lambda size: None  # before a job takes more
 
     def is_contended(self) -> bool:
         """Say whether some request is waiting for what others hold."""
-        return bool(self.queue) or self.growing is not None
+        return bool(self.queue or self.growing)
 
     def has_room(self, allowance: int) -> bool:
         """Say whether a request would be admitted at once."""
@@ -115,7 +115,7 @@ class Admission:
 
     def _fits(self, allowance: int) -> bool:
         has_memory = self.reserved + min(allowance, self.memory) <= self.memory
-        return has_memory and self.in_flight < self.most_requests and self.growing is None
+        return has_memory and self.in_flight < self.most_requests and not self.growing
 
     def _may_overtake(self) -> bool:
         return monotonic() - self.queue[0].since < _OVERTAKEN_FOR * self.queue_seconds
@@ -192,14 +192,16 @@ class AdmittedJob:
         admission = self._admission
         if self.can_restart:
             raise ShortageError(self._needed)
-        # Two that waited could each be waiting for the other.
-        if admission.growing not in (None, self):
-            raise overloaded("no memory to spare (GRAMFIT_MAX_MEMORY_BYTES)")
-        admission.growing, deadline = self, monotonic() + admission.queue_seconds
+        deadline = monotonic() + admission.queue_seconds
+        admission.growing.append(self)
         try:
             while not admission.freed.wait_for(self._has_room, _POLL_SECONDS):
                 self.raise_if_cancelled()
-                if monotonic() > deadline:
+                # If all are waiting for each other, the last to begin makes room for the rest.
+                is_stuck = len(set(admission.growing)) >= admission.in_flight and not any(
+                    job._has_room() for job in admission.growing
+                )
+                if monotonic() > deadline or (is_stuck and admission.growing[-1] is self):
                     raise overloaded("no memory to spare (GRAMFIT_MAX_MEMORY_BYTES)")
         finally:
-            admission.growing = None
+            admission.growing.remove(self)

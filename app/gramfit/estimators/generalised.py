@@ -129,14 +129,13 @@ def null_model(family: Family, strips: Strips, steps: Reweighting) -> tuple[floa
 
 
 def _at_constant(family: Family, constant: float, strip: Strip) -> list[float]:
-    weights = np.broadcast_to(strip.weights, strip.size)
     with np.errstate(all="ignore"):
         terms = family.terms(np.array([constant]) + strip.offsets, strip.observed)
-        totals = [float(np.sum(weights * own)) for own in terms[:3]]
+        totals = [*map(strip.total, terms[:3])]
     return [
         *totals,
         family.saturated(strip.observed, strip.weights, strip.counts),
-        float(weights.sum()),
+        strip.total(1.0),
     ]
 
 

@@ -167,9 +167,9 @@ def _scored(
         eta = predictor.of(strip) + strip.offsets
     terms, weights, response = working_rows(family, eta, strip, limits, expected)
     with np.errstate(all="ignore"):
-        deviance = float(np.sum(strip.weights * terms.deviance))
+        deviance = strip.total(terms.deviance)
         information = terms.expected + (terms.expected == 0)
-        pearson = float(np.sum(strip.weights * terms.score * (terms.score / information)))
+        pearson = strip.total(terms.score * (terms.score / information))
     gone = separated(limits, family, strip)
     count = 0 if gone is None else int(np.sum(gone * strip.counts))
     return deviance, pearson, count, summer.of(strip, weights, response)

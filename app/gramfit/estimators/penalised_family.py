@@ -189,8 +189,8 @@ class PenalisedFamily(Penalised):
             ):
                 eta = steps.predictor(objective.working(beta)).of(own) + own.offsets
                 with np.errstate(all="ignore"):
-                    total[at] += np.sum(own.weights * family.terms(eta, own.observed).deviance)
-            weight += float(np.broadcast_to(own.weights, own.size).sum())
+                    total[at] += own.total(family.terms(eta, own.observed).deviance)
+            weight += own.total(1.0)
         return np.nan_to_num(total / weight, nan=np.inf, posinf=np.inf)
 
 

@@ -23,7 +23,7 @@ from gramfit.solver.basis import CONSTANT
 from gramfit.solver.gram import add_rows
 from gramfit.solver.moments import Moments
 from gramfit.solver.projection import Projector, combinations_of, project, rounded_values
-from gramfit.solver.solution import Coefficients, Solution, coefficients_of
+from gramfit.solver.solution import Coefficients, Solution, coefficients_of, fitted_squares
 from gramfit.solver.variables import EXPONENT
 
 _NO_DIRECTIONS = np.empty(0, np.int64)
@@ -63,8 +63,10 @@ class Summer(NamedTuple):
     def of(self, strip: Strip, weights: Floats | float, response: Floats) -> Floats:
         """Return (2, columns, columns), with `response` in the target's place."""
         rows, sums = strip.rows, np.zeros((2, self.size, self.size))
-        if isinstance(weights, np.ndarray) or self.weight_scale * weights != 1:
-            rows = rows._replace(weights=np.ascontiguousarray(np.broadcast_to(weights, strip.size)))
+        if isinstance(weights, np.ndarray):
+            rows = rows._replace(weights=np.ascontiguousarray(weights))
+        elif self.weight_scale * weights != 1:
+            rows = rows._replace(weights=np.full(strip.size, weights))
         # The target's row is borrowed, since a copy of all the values would double a pass's time.
         lent = [part[self.target] for part in (rows.values, rows.lows) if len(part)]
         own = [row.copy() for row in lent]
@@ -109,7 +111,8 @@ class Reweighting:
             exponent,
             Work(limits, "Fit fewer terms, or a sample of the rows."),
         )
-        self._upper = np.tri(len(design.names), dtype=np.bool_).T
+        # Any columns of the constant add up to it.
+        self._constant = design.layout.sources((), ())
         self.zeros = np.zeros((2, len(design.names)))
 
     def spend(self, rows: int, steps: int = 0) -> None:
@@ -140,9 +143,7 @@ class Reweighting:
         sums = reduce(lambda total, part: dd.plus_multiple(total, 1.0, part), parts)
         record = np.zeros(w.HEAVIEST + self.summer.size)
         record[: w.OTHERS] = self.moments.weights[: w.OTHERS]
-        # Any columns of the constant add up to it.
-        constant = self.design.layout.sources((), ())
-        total = float(sums[0, constant, constant].sum())
+        total = sum(sums.item(0, column, column) for column in self._constant)
         power = math.frexp(total / record[w.ROWS])[1] // 2 * 2
         record[w.POWER] += power
         record[w.OTHERS] = math.ldexp(total, -power) or 1.0
@@ -161,10 +162,8 @@ class Reweighting:
     def size_of(self, working: Floats, under: Solution | None = None) -> float:
         """Return the root mean square of Xβ, under the rows' own weights or a step's."""
         solution = under or self.plain
-        kept, size = solution.kept, working.shape[1]
-        effects = (solution.reduced[:size, :size] * self._upper)[kept] @ working[0]
-        squares = float(effects**2 @ (1 / solution.factor.pivots[0, kept]))
-        mean = squares and squares / float(solution.gram[0, CONSTANT, CONSTANT])
+        squares = fitted_squares(solution.reduced, solution.kept, working)
+        mean = squares and squares / solution.gram.item(0, CONSTANT, CONSTANT)
         return math.ldexp(math.sqrt(mean), self._exponent)
 
 

@@ -10,7 +10,7 @@ from gramfit.runtime.job import raise_if_cancelled, reserve
 from gramfit.table import Block, Blocks, Labels, Numbers, TimeUnit
 
 # Up to this many values are held in memory.
-HELD_VALUES = 2**24
+HELD_VALUES = 2**23
 
 
 class Spool[Item]:

@@ -31,6 +31,13 @@ class Strip(NamedTuple):
         """Return the number of its rows."""
         return len(self.observed)
 
+    def total(self, values: Floats | float) -> float:
+        """Return the weighted sum of a number for each row, or of one for them all."""
+        if isinstance(values, np.ndarray) and not isinstance(self.weights, np.ndarray):
+            return self.weights * float(values.sum())
+        products = np.asarray(self.weights * values)
+        return float(products.sum()) * (self.size // products.size)
+
     def at(self, chosen: Ints) -> Strip:
         """Return some of its rows, which must be in ascending order."""
 

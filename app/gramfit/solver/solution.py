@@ -199,6 +199,18 @@ def coefficients_of(
     return Coefficients(working, estimates)
 
 
+@kernel
+def fitted_squares(reduced: Floats, kept: Ints, working: Floats) -> float:
+    """Return the weighted squares of Xβ for any working coefficients, from a solution's factor."""
+    squares = 0.0
+    for row in kept:
+        effect = 0.0
+        for column in range(row, working.shape[1]):
+            effect += reduced[row, column] * working[0, column]
+        squares += effect * effect / reduced[row, row]
+    return squares
+
+
 def dependency(solution: Solution, aliased: int) -> dict[int, float]:
     """Return the multipliers, in the caller's units, that make an aliased column from kept ones."""
     multipliers = -solution.raw_remainders[:aliased, aliased]

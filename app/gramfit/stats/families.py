@@ -52,7 +52,8 @@ class Family(NamedTuple):
         """
         if self.name == "gamma":
             return -float(np.sum(weights * np.log(y)))
-        inner = np.flatnonzero(self.sides(y) == 0)
+        if not len(inner := np.flatnonzero(self.sides(y) == 0)):
+            return 0.0
         y, weights, counts = (np.broadcast_to(a, len(y))[inner] for a in (y, weights, counts))
         if self.name == "poisson":
             return -float(weights @ _stirling(y))
@@ -79,7 +80,7 @@ def gamma_likelihood(deviance: float, weight: float, saturated: float) -> float:
 
 def _with_entropy(deviance: Floats, y: Floats) -> Floats:
     """The likelihood of a share is not 1 at its best, as that of a 0 or a 1 is."""
-    shares = np.flatnonzero((y > 0) & (y < 1))
+    [shares] = (y * (1 - y)).nonzero()
     if len(shares):
         own = y[shares]
         entropy = own * np.log(own) + (1 - own) * np.log1p(-own)
