@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from gramfit.errors import GramfitError
 from gramfit.service import calls
-from tests.support.calls import field, fit, fit_file, groups
+from tests.stats.test_against_statsmodels import table as drawn_table
+from tests.support.calls import codes, field, fit, fit_file, groups, merge
 from tests.support.digits import assert_same
 from tests.support.tables import WRITERS, numbers_of
 
@@ -77,3 +78,27 @@ def test_keys_keep_their_spelling_in_every_format(small_frames, write):
     assert {(entry["fit"]["equation"], entry["fit"]["statistics"]["n"]) for entry in found} == {
         ("y = 0 + 2*x", 10)
     }
+
+
+@pytest.mark.parametrize("errors", ["classical", "HC0", "HC1", "HC2", "HC3"])
+@pytest.mark.parametrize(
+    "formula", ["y ~ a + t", "y ~ 0 + a + b", "y ~ h * a", "y ~ 0 + h", "y ~ 1"]
+)
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_a_batch_gives_each_group_what_it_has_alone(errors, formula, weights, small_blocks):
+    """Among the groups are short ones, ones with gaps, one that lacks a level, and a lone row."""
+    frame, rng = drawn_table(5, 400), np.random.default_rng(5)
+    frame = frame.assign(key=(rng.random(400) ** 3 * 16).astype(int), t=1.7e9 + frame.c.round(2))
+    frame.loc[::37, "a"], frame.loc[frame.key == 3, "h"] = np.nan, "u"
+    frame.loc[frame.key == 2, "b"] = 1.0 * (np.arange(sum(frame.key == 2)) == 0)
+    options = {"formula": formula, "weights": weights, "standard_errors": errors}
+    options["include"] = ["model"] * (errors == "classical")
+    small_blocks(150)
+    reply = groups(columns=frame.to_dict("list"), group_by="key", **options)
+    for found, (_, own) in zip(reply["groups"], frame.groupby("key", sort=False), strict=True):
+        alone, found = fit(columns=own.to_dict("list"), **options), found["fit"]
+        assert codes(found) == codes(alone)
+        for name in ("coefficients", "statistics", "inference"):
+            assert_same(found[name], alone[name], 10)
+        if "model" in alone:
+            assert_same(merge(models=[found["model"]])["statistics"], alone["statistics"], 10)

@@ -45,6 +45,7 @@ class Assessed(NamedTuple):
 
     tables: Floats  # (fits, fields of CoefficientTable, columns)
     summaries: Floats  # (fits, fields of FitStatistics and then of Verdict)
+    quantiles: Floats  # (fits,): how many errors an interval reaches either way
 
 
 class Questions(NamedTuple):
@@ -103,7 +104,7 @@ def assess(
         thorough,
         *shared,
     )
-    return Assessed(tables, summaries)
+    return Assessed(tables, summaries, quantiles)
 
 
 def moved_to(assessed: Assessed, estimates: Floats) -> Assessed:

@@ -2,13 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from gramfit.arrays import Ints, Mask
 from gramfit.design.blocks import DesignBlock, joined_blocks, part_of
+from gramfit.design.levels import Levels
 from gramfit.design.periods import Periods
+from gramfit.design.runs import numbering
 from gramfit.design.specification import Specification
 from gramfit.errors import GramfitError
 from gramfit.model.keys import (
@@ -57,7 +60,7 @@ class Groups:
         self._periods = Periods(spec)
         self._present: list[dict[str, Mask]] = [{} for _ in spec.categories]
         self.errors: dict[int, GramfitError] = {}
-        self.kept: dict[int, list[Selected]] = defaultdict(list)
+        self._held: list[Chosen] = []
 
     def read(self, table: Blocks, check_periods: bool = True) -> list[Key]:
         """Sum a table, and return the groups' keys in the order in which they first appear."""
@@ -168,8 +171,31 @@ class Groups:
 
     def _hold(self, block: DesignBlock, groups: Ints) -> None:
         reserve("rows", 40 * int(self.sizes.sum()) * (len(block.values) + len(block.codes)))
-        for group, rows in rows_by(groups):
-            self.kept[group].append(Selected(0, len(rows), part_of(block, rows)))
+        self._held.append((block, groups))
+
+    @cached_property
+    def _rows(self) -> dict[int, list[tuple[DesignBlock, Ints]]]:
+        found = defaultdict(list)
+        for block, groups in self._held:
+            for group, rows in rows_by(groups):
+                found[group].append((block, rows))
+        return found
+
+    def rows_of(self, group: int) -> Iterator[Selected]:
+        """Pass over the rows that were kept of one group."""
+        return (Selected(0, len(rows), part_of(block, rows)) for block, rows in self._rows[group])
+
+    def rows_among(self, chosen: Ints, levels: Levels) -> Chosen:
+        """Return the kept rows of some groups, in one block with the levels that those have."""
+        is_chosen, parts = np.zeros(len(self._keys), np.bool_), []
+        is_chosen[chosen] = True
+        for block, groups in self._held:
+            if len(rows := np.flatnonzero(is_chosen[groups])):
+                some = part_of(block, rows)
+                for codes, moved in zip(some.codes, numbering(some.levels, levels), strict=True):
+                    codes[:] = np.array(moved)[codes]
+                parts.append((some._replace(levels=levels), groups[rows]))
+        return _joined(parts)
 
 
 def dropped_by_group(block: Block, selected: Selected, groups: Ints) -> Iterator[tuple[int, Tally]]:

@@ -24,10 +24,13 @@ _SLACK = 1e-9
 
 def packed(moments: Moments) -> Floats:
     """Join the weights' record, the variables' summary and both words of the upper triangle."""
-    rows, columns = np.triu_indices(moments.sums.shape[1])
-    return np.concatenate(
-        [moments.weights, moments.summary.ravel(), moments.sums[:, rows, columns].ravel()]
-    )
+    upper = moments.sums.reshape(2, -1).take(_upper(moments.sums.shape[1]), axis=1)
+    return np.concatenate([moments.weights, moments.summary.ravel(), upper.ravel()])
+
+
+@remembered(lambda places, _: places.nbytes)
+def _upper(size: int) -> Ints:
+    return np.flatnonzero(np.tri(size, dtype=np.bool_).T)
 
 
 def unpacked(vector: Floats, layout: Layout, weighted: bool) -> Moments | None:

@@ -39,6 +39,9 @@ from gramfit.stats.influence import (
 )
 from gramfit.stats.robust import Heteroskedastic, NeweyWest
 
+# In values. A small group may have a few rows in each of many blocks.
+_WORTH_THREADS = 50_000
+
 Sandwich = Heteroskedastic | NeweyWest | Clustered
 
 
@@ -144,7 +147,8 @@ def _examined(fit: Fit, data: DesignData, rules: RowRules, work: ResidualWork) -
 
 def influences(fit: Fit, data: DesignData) -> Iterator[Influence]:
     """Pass over the rows, and yield their residuals and leverage."""
-    return ordered_map(
+    is_small = fit.moments.rows * len(fit.design.names) < _WORTH_THREADS
+    return (map if is_small else ordered_map)(
         partial(_influence, fit, fit.scorer or projector_for(fit)), _parts(fit, data)
     )
 

@@ -4,7 +4,7 @@ import binascii
 import math
 import zlib
 from collections.abc import Mapping
-from typing import Any, NamedTuple, get_type_hints
+from typing import Any, NamedTuple, cast, get_type_hints
 
 import numpy as np
 import orjson
@@ -13,7 +13,7 @@ from gramfit.arrays import Floats
 from gramfit.design.costs import check_names
 from gramfit.design.formula.expression import Expression, column, written
 from gramfit.design.formula.weights import weights_of
-from gramfit.design.levels import designs_of, in_level_order, layout_of
+from gramfit.design.levels import Levels, designs_of, in_level_order, layout_of
 from gramfit.design.model_options import ModelOptions
 from gramfit.design.specification import Specification, specification_of
 from gramfit.errors import GramfitError
@@ -27,6 +27,7 @@ from gramfit.runtime.limits import Limits
 from gramfit.schemas.estimator_options import BoundsOptions
 from gramfit.schemas.estimator_table import ESTIMATOR_DEFAULTS
 from gramfit.schemas.model import FORMAT, ModelDocument, ModelSpecification, RobustErrors
+from gramfit.solver.moments import Moments
 from gramfit.stats.families import family_of
 from gramfit.stats.inference import NO_COVARIANCE, Covariance
 from gramfit.table import Kind
@@ -81,23 +82,11 @@ def damaged(problem: str) -> GramfitError:
     return GramfitError("invalid_model", detail, option="model")
 
 
-def model_document(
-    fit: Fit, settings: Mapping[str, Any], rules: RowRules, rows: int, dropped: int
-) -> ModelDocument:
-    """Write a fit down, with how it was made from its last `rows`, and all the rows dropped."""
-    options, covariance = fit.design.spec.options, fit.covariance
-    robust: RobustErrors | None = None
-    if covariance.kind is not None and covariance.kind != "classical":
-        # The normal distribution has none of its own, and the number of clusters follows from it.
-        df = covariance.df if covariance.df < math.inf else max(covariance.clusters, default=1) - 1
-        robust = {
-            "kind": covariance.kind,
-            "df": int(df),
-            "root": None if covariance.root is None else encoded(covariance.root),
-            "unknown": None if covariance.unknown is None else encoded(covariance.unknown),
-        }
-        if len(covariance.clusters) > 1:
-            robust["clusters"] = [*covariance.clusters]
+def written_specification(
+    spec: Specification, settings: Mapping[str, Any], rules: RowRules
+) -> ModelSpecification:
+    """Write down how a model is made from its rows."""
+    options = spec.options
     specification: Any = {
         **options._asdict(),
         "features": list(options.features),
@@ -121,25 +110,57 @@ def model_document(
     for name in ModelSpecification.__optional_keys__:
         if specification[name] == ESTIMATOR_DEFAULTS.get(name):
             del specification[name]
-    document: ModelDocument = {
+    return cast(ModelSpecification, specification)
+
+
+def sums_document(
+    specification: ModelSpecification, levels: Levels, moments: Moments, dropped: int, **more: Any
+) -> ModelDocument:
+    """Write down a model's sums, with all the rows dropped so far and any `more` of its fields."""
+    document: Any = {
         "format": FORMAT,
         "specification": specification,
-        "levels": [list(levels) for levels in fit.design.levels],
+        "levels": [list(own) for own in levels],
         "dropped": dropped,
-        "moments": encoded(packed(fit.moments)),
-        "robust": robust,
-        "checksum": "",
+        "moments": encoded(packed(moments)),
+        "robust": None,
+        **more,
     }
+    document["checksum"] = checksum_of(document)
+    return cast(ModelDocument, document)
+
+
+def model_document(
+    fit: Fit, settings: Mapping[str, Any], rules: RowRules, rows: int, dropped: int
+) -> ModelDocument:
+    """Write a fit down, with how it was made from its last `rows`, and all the rows dropped."""
+    spec, more = fit.design.spec, dict[str, Any](robust=_robust(fit.covariance))
     if fit.own is not None:
-        document["estimate"] = encoded(packed_estimate(fit))
+        more["estimate"] = encoded(packed_estimate(fit))
     if fit.absorbed is not None:
         found = fit.absorbed.values()
         values = np.concatenate([fit.absorbed.floors, found.values.ravel(), found.aliased])
-        document["effects"] = {"labels": [*map(list, found.labels)], "values": encoded(values)}
-    if fit.design.spec.numbered:
-        document["numbered"] = rules.rows_before + rows
-    document["checksum"] = checksum_of(document)
-    return document
+        more["effects"] = {"labels": [*map(list, found.labels)], "values": encoded(values)}
+    if spec.numbered:
+        more["numbered"] = rules.rows_before + rows
+    specification = written_specification(spec, settings, rules)
+    return sums_document(specification, fit.design.levels, fit.moments, dropped, **more)
+
+
+def _robust(covariance: Covariance) -> RobustErrors | None:
+    if covariance.kind is None or covariance.kind == "classical":
+        return None
+    # The normal distribution has none of its own, and the number of clusters follows from it.
+    df = covariance.df if covariance.df < math.inf else max(covariance.clusters, default=1) - 1
+    robust: RobustErrors = {
+        "kind": covariance.kind,
+        "df": int(df),
+        "root": None if covariance.root is None else encoded(covariance.root),
+        "unknown": None if covariance.unknown is None else encoded(covariance.unknown),
+    }
+    if len(covariance.clusters) > 1:
+        robust["clusters"] = [*covariance.clusters]
+    return robust
 
 
 def checksum_of(document: ModelDocument) -> str:

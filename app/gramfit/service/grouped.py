@@ -8,7 +8,8 @@ from itertools import chain
 from gramfit.design.costs import VALUES_PER_BYTE, text_bytes
 from gramfit.design.levels import check_levels, designs_of
 from gramfit.errors import GramfitError
-from gramfit.model.batch import assess
+from gramfit.model.batch import Assessed, assess
+from gramfit.model.batch_errors import with_white_errors
 from gramfit.model.design_data import DesignData
 from gramfit.model.group_tables import GroupTables
 from gramfit.model.groups import Alike, Groups
@@ -18,8 +19,10 @@ from gramfit.model.queries import NO_QUERIES
 from gramfit.model.selection import Selected
 from gramfit.model.spool import Remembered
 from gramfit.model.summing import Sums
-from gramfit.model.tally import no_rows
+from gramfit.model.tally import Tally, no_rows
 from gramfit.reporting.fit_reply import with_tally
+from gramfit.reporting.model_document import sums_document, written_specification
+from gramfit.reporting.questions import NO_INQUIRY
 from gramfit.runtime.job import raise_if_cancelled, reserve
 from gramfit.runtime.limits import Limits
 from gramfit.runtime.threads import ordered_map
@@ -33,11 +36,13 @@ from gramfit.service.dataset import Dataset
 from gramfit.service.fitting import batch_replies, full_reply, with_answers
 from gramfit.service.keyed_queries import AskedOf, queries_by_group
 from gramfit.service.plan import Plan, plan_for
-from gramfit.solver.moments import part_of
+from gramfit.solver.moments import Moments, part_of
+from gramfit.stats.robust import LEVERAGE_POWERS
 from gramfit.table import Blocks
 
 # While this many groups are written up, the next are solved on other threads.
 _AT_A_TIME = 500
+_FEW, _MOST_PASSES = 4, 16
 
 RowsOf = Callable[[int], Iterable[Selected]]
 
@@ -66,7 +71,7 @@ def fit_groups(options: GroupOptions, dataset: Dataset, limits: Limits) -> Group
         return again
 
     rows_of = (
-        (lambda group: with_rows().kept[group]) if plan.needs_rows or table.rereadable else None
+        (lambda group: with_rows().rows_of(group)) if plan.needs_rows or table.rereadable else None
     )
     budget = ReplyBudget(limits, check_keys(by, keys, limits))
     entries: list[Group] = [{"key": dict(zip(by, key, strict=True))} for key in keys]
@@ -134,7 +139,9 @@ def _fits(
 ) -> Iterator[tuple[int, FitReply]]:
     """A group that cannot be fitted has its error noted instead."""
     levels, layout, batch = alike.sums
-    documents = _in_batches(plan, alike.sums)
+    documents = _in_batches(
+        plan, groups, alike, plan.asked is not NO_QUERIES or asked_of is not None
+    )
     for index, (group, document) in enumerate(zip(alike.groups.tolist(), documents, strict=True)):
         try:
             if levels:
@@ -161,20 +168,38 @@ def _fits(
             yield group, document
 
 
-def _in_batches(plan: Plan, sums: Sums) -> list[FitReply | None]:
-    count = len(sums.moments.weights)
-    if not plan.batched:
+def _in_batches(plan: Plan, groups: Groups, alike: Alike, is_asked: bool) -> list[FitReply | None]:
+    """Beyond plain fits, a batch can give either their models or White's errors."""
+    (levels, layout, batch), count, kind = alike.sums, len(alike.groups), plan.work.errors
+    is_least_squares = plan.estimator.batched and plan.inquiry == NO_INQUIRY
+    saves = is_least_squares and set(plan.include) == {"model"} and not plan.needs_rows
+    is_white = is_least_squares and kind in LEVERAGE_POWERS and count >= _FEW
+    is_white &= not (plan.include or is_asked or plan.rules.counts)
+    if not (plan.batched or saves or is_white):
         return [None] * count
-    parts = [
-        part_of(sums.moments, slice(at, at + _AT_A_TIME)) for at in range(0, count, _AT_A_TIME)
-    ]
-    documents = []
+    # Finding a part's rows takes a pass over them all.
+    step = max(_AT_A_TIME, count // _MOST_PASSES * is_white)
+    spans, documents = [slice(at, at + step) for at in range(0, count, step)], []
+
+    def assessed(span: slice) -> tuple[Moments, Assessed]:
+        found = assess(design, part := part_of(batch, span), plan.confidence)
+        if is_white:
+            rows = groups.rows_among(alike.groups[span], levels)
+            found = with_white_errors(found, design, part, *rows, kind)
+        return part, found
+
     try:
-        design = designs_of(plan.spec, sums.levels, sums.layout)[-1]
-        assessed = ordered_map(lambda part: assess(design, part, plan.confidence), parts)
-        for part, found in zip(parts, assessed, strict=True):
+        design = designs_of(plan.spec, levels, layout)[-1]
+        for part, found in ordered_map(assessed, spans):
             documents += batch_replies(plan, design, part, found)
     except GramfitError as error:
         raise_unless_own(error)
         return [None] * count
+    specification = written_specification(plan.spec, {"confidence": plan.confidence}, plan.rules)
+    for index, document in enumerate(documents if saves or is_white else ()):
+        if document is not None and is_white:
+            document["inference"]["standard_errors"] = kind
+        elif document is not None:
+            dropped = groups.dropped.get(alike.groups.item(index), Tally()).dropped
+            document["model"] = sums_document(specification, levels, part_of(batch, index), dropped)
     return documents

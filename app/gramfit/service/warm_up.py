@@ -70,6 +70,8 @@ def warm_up() -> None:
     answer(calls.FIT, {**_PLAIN, "formula": "y ~ a + x^b", "start": {"a": 1, "b": 2}})
     answer(calls.FIT, {**_PLAIN, "penalty": "cv"})
     answer(calls.FIT, _PANEL)
+    white = {"formula": "y ~ x", "group_by": "a", "standard_errors": "HC1"}
+    answer(calls.GROUPS, {**_PANEL, **white})
     answer(calls.UPDATE, {**_PLAIN, "model": model, "decay": 0.5})
     answer(
         calls.ROLLING, {"rows": [{"x": str(row % 2), "y": row} for row in range(1000)], "window": 3}

@@ -15,7 +15,7 @@ from gramfit.solver import weights as w
 from gramfit.solver.expansion import gram_of_targets
 from gramfit.solver.gram import add_rows
 from gramfit.solver.powers import ldexp
-from gramfit.solver.products import Rows, exponents_of, products_of
+from gramfit.solver.products import Rows, exponent_in, products_of
 from gramfit.solver.variables import EXPONENT, FIELDS, ORIGIN, place, pool, summarise
 
 
@@ -167,34 +167,44 @@ def _merge(total: Moments, columns: Columns, first: Moments, second: Moments) ->
 def add_moved(total: Moments, columns: Columns, part: Moments) -> None:
     """Add sums taken in the part's origins and scales to a total kept in others."""
     size, old, new = len(columns.product_of), part.summary, total.summary
-    before = exponents_of(columns.products, old, columns.product_of)
-    after = exponents_of(columns.products, new, columns.product_of)
-    shift = int(part.weights[w.POWER] - total.weights[w.POWER]) // 2
-    scales = np.empty(size)
+    shift, any_step = int(part.weights[w.POWER] - total.weights[w.POWER]) // 2, False
+    # One allocation, since a merge of small sums is mostly that.
+    room = np.empty((2, 2, max(size, new.shape[1])))
+    scales, step = room[0, 0], room[1]
     for column in range(size):
-        scales[column] = ldexp(1.0, before[column] - after[column] + shift)
-    moved = np.empty(part.sums.shape)
-    for word in range(2):
-        for row in range(size):
-            for column in range(size):
-                moved[word, row, column] = (
-                    part.sums[word, row, column] * scales[row] * scales[column]
-                )
-
-    step = np.empty((2, new.shape[1]))
-    any_step = False
+        product = columns.product_of[column]
+        change = exponent_in(columns.products, old, product) - exponent_in(
+            columns.products, new, product
+        )
+        scales[column] = ldexp(1.0, change + shift)
     for variable in range(new.shape[1]):
         scale = ldexp(1.0, -int(new[EXPONENT, variable]))
         difference = dd.two_sum(old[ORIGIN, variable] * scale, -new[ORIGIN, variable] * scale)
         step[0, variable], step[1, variable] = difference
         any_step |= difference[0] != 0.0
-    if any_step:
-        moved = gram_of_targets(columns.recentred, products_of(columns.products, step), moved)
-    for row in range(size):
-        for column in range(size):
-            # From one triangle, so that the sums stay symmetric to the last bit.
-            value = dd.entry(moved, min(row, column), max(row, column))
-            dd.add_to_entry(total.sums, row, column, value)
+    if not any_step:
+        _add_scaled(total.sums, part.sums, scales)
+        return
+    moved = np.zeros(part.sums.shape)
+    _add_scaled(moved, part.sums, scales)
+    scales.fill(1.0)
+    _add_scaled(
+        total.sums,
+        gram_of_targets(columns.recentred, products_of(columns.products, step), moved),
+        scales,
+    )
+
+
+@helper
+def _add_scaled(target: Floats, source: Floats, scales: Floats) -> None:
+    """From one triangle, so that the sums stay symmetric to the last bit."""
+    for row in range(target.shape[1]):
+        for column in range(row, target.shape[1]):
+            high = source[0, row, column] * scales[row] * scales[column]
+            low = source[1, row, column] * scales[row] * scales[column]
+            value = dd.add(dd.entry(target, row, column), (high, low))
+            target[0, row, column], target[1, row, column] = value
+            target[0, column, row], target[1, column, row] = value
 
 
 def widen(moments: Moments, positions: Ints, size: int) -> Moments:

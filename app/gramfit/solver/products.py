@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gramfit.arrays import Floats, Ints
-from gramfit.runtime.jit import allocating, helper
+from gramfit.runtime.jit import allocating, helper, inlined
 from gramfit.solver import double_double as dd
 from gramfit.solver.powers import ldexp
 from gramfit.solver.simd import WIDTH
@@ -128,10 +128,17 @@ def products_of(products: Ints, point: Floats) -> Floats:
 @allocating
 def exponents_of(products: Ints, summary: Floats, wanted: Ints) -> Ints:
     """Return, for each wanted product, the power of two that restores the caller's units."""
-    result = np.zeros(len(wanted), np.int64)
+    result = np.empty(len(wanted), np.int64)
     for i in range(len(wanted)):
-        product = wanted[i]
-        while product:
-            result[i] += int(summary[EXPONENT, products[product, 1]])
-            product = products[product, 0]
+        result[i] = exponent_in(products, summary, wanted[i])
     return result
+
+
+@inlined
+def exponent_in(products: Ints, summary: Floats, product: int) -> int:
+    """Do as `exponents_of` does, for one product."""
+    exponent = 0
+    while product:
+        exponent += int(summary[EXPONENT, products[product, 1]])
+        product = products[product, 0]
+    return exponent

@@ -14,6 +14,9 @@ from gramfit.solver.outer_products import add_vectors, empty_sums, root_of
 from gramfit.stats.inference import Covariance, ErrorKind
 from gramfit.stats.influence import Influence
 
+# Each of White's kinds divides a squared residual by this power of one less its leverage.
+LEVERAGE_POWERS = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
+
 
 def _scores(influence: Influence, inflation: Floats | float = 1.0) -> Floats:
     return influence.directions * (influence.weights * influence.residuals * inflation)
@@ -34,12 +37,10 @@ class Heteroskedastic:
     def add(self, influence: Influence) -> None:
         """Take in the next rows."""
         inflation: Floats | float = 1.0
-        if self._kind in ("HC2", "HC3"):
+        if power := LEVERAGE_POWERS[self._kind]:
             forced = influence.one_minus_leverage == 0
             one_minus_leverage = np.where(forced, 1.0, influence.one_minus_leverage)
-            inflation = 1 / (
-                one_minus_leverage if self._kind == "HC3" else np.sqrt(one_minus_leverage)
-            )
+            inflation = 1 / np.sqrt(one_minus_leverage**power)
             if forced.any():
                 # Their scores are 0/0. Whatever depends on them has no estimate of its variance.
                 self._unknown.append(
