@@ -119,6 +119,8 @@ def _many(url: str) -> Iterator[Workload]:
         )
     post = Post(f"{path}?group_by=host", WRITERS["arrow stream"](table), TYPE_OF["arrow stream"])
     yield Workload(f"{name}, arrow stream", post, ["polars-ds"])
+    for what, query in (("models", "include=model"), ("HC1", "standard_errors=HC1")):
+        yield Workload(f"the same, with {what}", post._replace(path=f"{post.path}&{query}"))
     for count, window in ((100, 20), (100_000, 50), (100_000, 20_000)):
         table = numeric(count + window - 1, 2)
         yield _json(
