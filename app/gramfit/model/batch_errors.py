@@ -46,7 +46,7 @@ def with_white_errors(
     table = CoefficientTable(*assessed.tables.transpose(1, 0, 2))
     with np.errstate(all="ignore"):
         if kind == "HC1":
-            meats *= (statistics.n / (statistics.n - size))[:, None, None]
+            meats *= np.reshape(statistics.n / (statistics.n - size), (-1, 1, 1))
         values = np.linalg.eigvalsh(np.nan_to_num(meats, posinf=0.0, neginf=0.0))
         is_plain = values[:, 0] > _ORDINARY * np.maximum(values[:, -1], 1.0)
         is_plain &= np.isfinite(meats.sum(axis=(1, 2))) & (statistics.tested == size - first)
