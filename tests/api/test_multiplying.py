@@ -108,7 +108,7 @@ def estimators():
         for formula in ("poly(x, 9) | k + g", "k | g", "1 | k^g^a + b", "1 | x ~ k", "1 | k ~ g"):
             yield "fit", {**request, "formula": f"y ~ {formula}", "include": ["model"]}
         clusters = {"standard_errors": "cluster", "cluster": list("kgab")}
-        yield "fit", {**request, "formula": "y ~ fourier(x,9999,200)", **clusters}
+        yield "fit", {**request, "formula": "y ~ fourier(x,13,70)", **clusters}
     for pairs in (20, 400):
         request = {"columns": table(300), "formula": f"y ~ fourier(x,13,{pairs})"}
         for options in ({"family": "poisson"}, {"loss": "quantile"}, {"bounds": {"*": [0, 1]}}):

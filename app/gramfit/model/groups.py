@@ -101,6 +101,7 @@ class Groups:
 
     def _choose(self, block: Block) -> Chosen | None:
         groups, rules = self._keys.of(block), self._rules
+        self._sums.expect(len(self._keys))
         before = _padded(self.sizes, len(self._keys))
         self.sizes = before + np.bincount(groups, minlength=len(before))
         within = ranks_within(groups) + before[groups] if self._keep else groups

@@ -12,7 +12,7 @@ from gramfit.runtime.limits import Limits
 from gramfit.stats.inference import f_p_value, wald_f
 
 # Reading a character of a hypothesis counts as this many steps of work.
-_CHARACTER_STEPS = 500_000
+_CHARACTER_STEPS = 1_000_000
 
 
 class Tested(NamedTuple):

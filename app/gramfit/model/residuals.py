@@ -119,6 +119,10 @@ def _examined(fit: Fit, data: DesignData, rules: RowRules, work: ResidualWork) -
         return Examined(fit)
     rank, sigma, rows = len(fit.solution.kept), fit.covariance.sigma, data.tally.rows
     sandwich = _sandwich(fit, rules, work)
+    if isinstance(sandwich, Clustered) and len(rules.clusters) > 1:
+        # Their combinations can be too many, which is quicker to find out than any score.
+        for part in _parts(fit, data):
+            sandwich.number(part.block.keys)
     tests = ResidualTally(rank, sigma) if work.tests and sigma > 0 else None
     table = empty_table(fit, rows) if work.table else None
     reserve("directions", 160 * min(rows * (rank + 2), BLOCK_VALUES) + 32 * rank * work.lags)

@@ -30,6 +30,11 @@ class SetSums:
         self._rows = 0
         self.total: Sums | None = None
 
+    def expect(self, count: int) -> None:
+        """Refuse too many sets before their rows are evaluated, if the columns are known by now."""
+        if not self._spec.categories:
+            self._layout((), self._rows, count)
+
     def of_block(self, block: DesignBlock, sets: Ints) -> SummedSets:
         """Sum a block, given each row's set. Any thread may call this."""
         present = np.flatnonzero(np.bincount(sets))

@@ -1,7 +1,7 @@
 """Cluster-robust errors, by one column of clusters or by several. The conventions are fixest's."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -17,6 +17,7 @@ from gramfit.solver.solution import Solution
 from gramfit.stats.inference import Covariance
 from gramfit.stats.influence import Influence
 from gramfit.stats.numbering import Partitions
+from gramfit.table import Labels
 
 # With fewer clusters, tests at 5% are known to reject far more often than that.
 _FEW = 20
@@ -52,16 +53,23 @@ class Clustered:
         self._witnesses[:, [term in ("", "intercept") for term in terms], _NOT_FIRST:] = 1.0
         self.notices: list[Notice] = []
 
+    def number(self, keys: Mapping[str, Labels]) -> list[Ints]:
+        """Return some rows' clusters of each kind, and reserve the memory for their totals."""
+        numbers = self._partitions.of(keys)
+        counts = [self._partitions.count(way) for way in self._ways]
+        # Totals have room to double, and those of one kind at a time are copied.
+        reserve("clusters", self._totals[0].shape[1] * (16 * sum(counts) + 24 * max(counts)))
+        return numbers
+
     def add(self, influence: Influence) -> None:
         """Take in the next rows."""
-        numbers = self._partitions.of(influence.keys)
-        counts = [self._partitions.count(way) for way in self._ways]
-        reserve("clusters", 40 * self._totals[0].shape[1] * sum(counts))
+        numbers = self.number(influence.keys)
         scores = influence.weights * influence.residuals * influence.counts
-        for way, (count, totals) in enumerate(zip(counts, self._totals, strict=True)):
-            if count > len(totals):
-                room = max(count - len(totals), len(totals))
-                self._totals[way] = totals = np.pad(totals, ((0, room), (0, 0)))
+        for way, totals in enumerate(self._totals):
+            if (lacking := self._partitions.count(self._ways[way]) - len(totals)) > 0:
+                self._totals[way] = totals = np.pad(
+                    totals, ((0, max(lacking, len(totals))), (0, 0))
+                )
             _add_by_cluster(totals, numbers[way], influence.directions, scores)
         for witnesses, clusters in zip(self._witnesses, numbers, strict=False):
             for term in np.flatnonzero(_suspected(witnesses)).tolist():
