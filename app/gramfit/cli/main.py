@@ -85,7 +85,7 @@ def run() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # So that what Arrow frees can be used by anything else.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-    # The libraries make a million objects as they load, none of which is garbage.
+    # Collecting while the libraries load would only walk objects that live for good.
     gc.set_threshold(1_000_000)
     try:
         cli(prog_name="gramfit")

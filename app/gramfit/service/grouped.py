@@ -19,7 +19,7 @@ from gramfit.model.queries import NO_QUERIES
 from gramfit.model.selection import Selected
 from gramfit.model.spool import Remembered
 from gramfit.model.summing import Sums
-from gramfit.model.tally import Tally, no_rows
+from gramfit.model.tally import no_rows
 from gramfit.reporting.fit_reply import with_tally
 from gramfit.reporting.model_document import sums_document, written_specification
 from gramfit.reporting.questions import NO_INQUIRY
@@ -171,14 +171,15 @@ def _fits(
 def _in_batches(plan: Plan, groups: Groups, alike: Alike, is_asked: bool) -> list[FitReply | None]:
     """Beyond plain fits, a batch can give either their models or White's errors."""
     (levels, layout, batch), count, kind = alike.sums, len(alike.groups), plan.work.errors
+    # Finding a part's rows takes a pass over the whole table, so there must be few such parts.
+    share = len(groups.sizes) // _MOST_PASSES
     is_least_squares = plan.estimator.batched and plan.inquiry == NO_INQUIRY
     saves = is_least_squares and set(plan.include) == {"model"} and not plan.needs_rows
-    is_white = is_least_squares and kind in LEVERAGE_POWERS and count >= _FEW
+    is_white = is_least_squares and kind in LEVERAGE_POWERS and count >= max(_FEW, share)
     is_white &= not (plan.include or is_asked or plan.rules.counts)
     if not (plan.batched or saves or is_white):
         return [None] * count
-    # Finding a part's rows takes a pass over them all.
-    step = max(_AT_A_TIME, count // _MOST_PASSES * is_white)
+    step = max(_AT_A_TIME, share) if is_white else _AT_A_TIME
     spans, documents = [slice(at, at + step) for at in range(0, count, step)], []
 
     def assessed(span: slice) -> tuple[Moments, Assessed]:
@@ -195,11 +196,20 @@ def _in_batches(plan: Plan, groups: Groups, alike: Alike, is_asked: bool) -> lis
     except GramfitError as error:
         raise_unless_own(error)
         return [None] * count
-    specification = written_specification(plan.spec, {"confidence": plan.confidence}, plan.rules)
-    for index, document in enumerate(documents if saves or is_white else ()):
-        if document is not None and is_white:
+    if is_white:
+        for document in filter(None, documents):
             document["inference"]["standard_errors"] = kind
-        elif document is not None:
-            dropped = groups.dropped.get(alike.groups.item(index), Tally()).dropped
-            document["model"] = sums_document(specification, levels, part_of(batch, index), dropped)
+    if saves:
+        _add_models(documents, plan, groups, alike)
     return documents
+
+
+def _add_models(
+    documents: Sequence[FitReply | None], plan: Plan, groups: Groups, alike: Alike
+) -> None:
+    levels, _, batch = alike.sums
+    specification = written_specification(plan.spec, {"confidence": plan.confidence}, plan.rules)
+    for index, document in enumerate(documents):
+        if document is not None:
+            dropped = groups.tally(alike.groups.item(index)).dropped
+            document["model"] = sums_document(specification, levels, part_of(batch, index), dropped)

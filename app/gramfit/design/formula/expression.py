@@ -40,9 +40,6 @@ class Expression(NamedTuple):
     constants: tuple[float | None, ...] = ()
 
 
-ONE = Expression("number", text="1", value=1.0)
-
-
 def column(name: str) -> Expression:
     """Return the expression that reads one of the table's columns."""
     return Expression("column", text=name)
